@@ -1,0 +1,1 @@
+"""The `pulse` command: one module for each command, loaded only when it is used."""

@@ -1,0 +1,1 @@
+"""What an owner sets up in Prefect."""

@@ -1,0 +1,1 @@
+"""Where flows run: how one is launched, and the embedded server."""

@@ -1,0 +1,1 @@
+"""The pass, its four modules, normal runs and applied answers."""

@@ -1,0 +1,1 @@
+"""Goal Work: the module that works toward the owner's goal."""

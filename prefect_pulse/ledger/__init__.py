@@ -1,0 +1,1 @@
+"""The one database that holds the truth. Each function that changes it is one transaction."""

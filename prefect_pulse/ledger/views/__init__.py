@@ -1,0 +1,1 @@
+"""What owners and models read, bounded whatever the age of the workflow."""

@@ -1,0 +1,1 @@
+"""Reading exports, the goal check and the breakdown."""

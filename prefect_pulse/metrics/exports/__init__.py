@@ -1,0 +1,1 @@
+"""Reading a metric from a file, as analytics tools export it."""

@@ -1,0 +1,29 @@
+"""Small turns of phrase that messages, briefs and summaries share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def figure(value: float) -> str:
+    """A measurement, with no more digits than a reader can use."""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
+
+
+def one_line(text: str, limit: int) -> str:
+    return clip(" ".join(text.split()), limit)
+
+
+def suggest(wrong: str, known: Iterable[str]) -> str:
+    """The remedy for a name that does not exist."""
+    names = list(known)
+    if close := get_close_matches(wrong.lower(), [name.lower() for name in names], n=1):
+        return f'Did you mean "{next(name for name in names if name.lower() == close[0])}"?'
+    return f"Choose from: {clip(', '.join(names), 300)}." if names else "There are none."

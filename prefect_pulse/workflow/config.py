@@ -1,0 +1,82 @@
+"""workflow.json: identity, schedules, metrics, MCP servers and Pulse's settings."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from prefect_pulse.errors import InputError
+from prefect_pulse.wording import suggest
+from prefect_pulse.workflow.fields import Cron, FileModel, Name, Variable, Zone
+from prefect_pulse.workflow.metric import Metric
+from prefect_pulse.workflow.plan import Effects, require_unique
+from prefect_pulse.workflow.pulse_block import PulseBlock
+
+PulseMode = Annotated[Literal["off", "basic"], BeforeValidator(lambda mode: "basic" if mode == "full" else mode)]
+
+
+class Schedule(FileModel):
+    """When a route runs."""
+
+    id: Name
+    cron: Cron
+    timezone: Zone | None = None
+    route: Name | None = None
+    pulse_mode: PulseMode = "basic"
+
+
+class McpServer(FileModel):
+    """An MCP server that prompt steps can name: a command that speaks over stdio, or a URL."""
+
+    command: str | None = None
+    args: list[str] = []
+    secrets: list[Variable] = []
+    """The environment variables that the command gets."""
+    url: str | None = Field(None, pattern=r"^https?://\S+$")
+    headers: dict[str, str] = {}
+    """Request headers. ${NAME} in a header or the URL stands for the secret of that name."""
+    effects: Effects | None = None
+    """What calling its tools does."""
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if (self.command is None) == (self.url is None):
+            raise ValueError('give exactly one of "command" and "url"')
+        return self
+
+
+class Config(FileModel):
+    """What a workflow is, what it is measured by, and how Pulse looks after it."""
+
+    json_schema: str | None = Field(None, alias="$schema")
+    id: Name
+    """Its name in the ledger and on the command line."""
+    label: str | None = None
+    """A name for people."""
+    schedules: list[Schedule] = []
+    metrics: list[Metric] = []
+    mcp_servers: dict[Name, McpServer] = {}
+    env_file: str | None = None
+    """A file of NAME=value secrets."""
+    private: list[str] = []
+    """Patterns, as in .gitignore, for files that no model may see."""
+    pulse: PulseBlock = PulseBlock()
+
+    @model_validator(mode="after")
+    def _has_unique_names(self) -> Self:
+        require_unique((schedule.id for schedule in self.schedules), "schedules")
+        require_unique((metric.id for metric in self.metrics), "metrics")
+        if sum(metric.role == "primary" for metric in self.metrics) > 1:
+            raise ValueError('only one metric can have "role": "primary"; make the others "supporting"')
+        return self
+
+    @property
+    def primary_metric(self) -> Metric | None:
+        """The one marked primary, or else the first."""
+        return min(self.metrics, key=lambda metric: metric.role != "primary", default=None)
+
+    def metric(self, name: str) -> Metric:
+        for metric in self.metrics:
+            if metric.id == name:
+                return metric
+        known = (metric.id for metric in self.metrics)
+        raise InputError(f'workflow.json: there is no metric "{name}". {suggest(name, known)}')

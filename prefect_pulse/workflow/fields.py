@@ -1,0 +1,62 @@
+"""The kinds of value that the owner's JSON files share."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from pathlib import PurePosixPath
+from typing import Annotated
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from cronsim import CronSim, CronSimError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, StringConstraints, WithJsonSchema
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+_DURATION = r"^(\d{1,6}(?:\.\d+)?) ?([smhd])$"
+
+
+class FileModel(BaseModel):
+    """A part of an owner's file. An unknown field is an error, since it is most often a typo."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
+
+
+def parse_duration(text: object) -> timedelta:
+    if isinstance(text, timedelta):
+        return text
+    match = re.match(_DURATION, str(text).strip().lower())
+    if not match or not float(match[1]):
+        raise ValueError('write a length of time with its unit, such as "90s", "15m", "24h" or "7d"')
+    return timedelta(**{_UNITS[match[2]]: float(match[1])})
+
+
+def _known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError('name a time zone such as "Europe/Paris" or "UTC"') from None
+    return name
+
+
+def _valid_cron(expression: str) -> str:
+    try:
+        next(CronSim(expression, datetime(2000, 1, 1, tzinfo=UTC)))
+    except (CronSimError, StopIteration):
+        raise ValueError('write a cron expression with five fields, such as "0 7 * * TUE"') from None
+    return expression
+
+
+def _inside_the_folder(text: str) -> str:
+    path = PurePosixPath(text.strip().replace("\\", "/"))
+    if path.is_absolute() or ".." in path.parts or not path.parts or "\0" in text:
+        raise ValueError('give a path inside the workflow folder, such as "out/report.csv"')
+    return str(path)
+
+
+Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$", max_length=64)]
+Variable = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=128)]
+Command = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, pattern=r"^[^\x00]*$")]
+Duration = Annotated[
+    timedelta, BeforeValidator(parse_duration), WithJsonSchema({"type": "string", "pattern": _DURATION})
+]
+Zone = Annotated[str, AfterValidator(_known_zone)]
+Cron = Annotated[str, AfterValidator(_valid_cron)]
+FolderPath = Annotated[str, AfterValidator(_inside_the_folder)]

@@ -1,0 +1,1 @@
+"""One model turn, within the budget."""
