@@ -1,16 +1,31 @@
 """The kinds of value that the owner's JSON files share."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from pathlib import PurePosixPath
-from typing import Annotated
+from typing import Annotated, Literal, get_args, get_origin
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, StringConstraints, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    StringConstraints,
+    ValidationInfo,
+    WithJsonSchema,
+    field_validator,
+)
+
+from prefect_pulse.workflow.dates import parse_date
+
+NAME_PATTERN = r"^\w[\w.-]*$"
+VARIABLE_PATTERN = r"^[A-Za-z_][A-Za-z0-9_]*$"
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 _DURATION = r"^(\d{1,6}(?:\.\d+)?) ?([smhd])$"
+_SPELT_UNIT = re.compile(r"(?:sec(?:ond)?|min(?:ute)?|h(?:ou)?r|day)s?$")
 
 
 class FileModel(BaseModel):
@@ -18,11 +33,33 @@ class FileModel(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _read_as_typed(cls, value: object, info: ValidationInfo) -> object:
+        """Take a choice in any letter case and a date in any clear spelling, but no number that needs a guess."""
+        annotation = cls.model_fields[str(info.field_name)].annotation
+        kinds = (annotation, *get_args(annotation))
+        if date in kinds and isinstance(value, str | int | float):
+            return parse_date(str(value))
+        if annotation in (int, float, int | None, float | None):
+            return _plain_number(value)
+        if isinstance(value, str):
+            choices = (choice for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind))
+            return next((choice for choice in choices if str(choice).lower() == value.strip().lower()), value)
+        return value
+
+
+def _plain_number(value: object) -> object:
+    # Pydantic would read true as 1, and "1.000", which is a thousand in much of the world, as 1 too.
+    if isinstance(value, bool) or (isinstance(value, str) and re.fullmatch(r"\s*-?[1-9]\d{0,2}\.\d{3}\s*", value)):
+        raise ValueError("write a plain number with no quotes, such as 1234.5")
+    return value
+
 
 def parse_duration(text: object) -> timedelta:
     if isinstance(text, timedelta):
         return text
-    match = re.match(_DURATION, str(text).strip().lower())
+    match = re.match(_DURATION, _SPELT_UNIT.sub(lambda unit: unit[0][0], str(text).strip().lower()))
     if not match or not float(match[1]):
         raise ValueError('write a length of time with its unit, such as "90s", "15m", "24h" or "7d"')
     return timedelta(**{_UNITS[match[2]]: float(match[1])})
@@ -51,8 +88,8 @@ def _inside_the_folder(text: str) -> str:
     return str(path)
 
 
-Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$", max_length=64)]
-Variable = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=128)]
+Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN, max_length=64)]
+Variable = Annotated[str, StringConstraints(pattern=VARIABLE_PATTERN, max_length=128)]
 Command = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, pattern=r"^[^\x00]*$")]
 Duration = Annotated[
     timedelta, BeforeValidator(parse_duration), WithJsonSchema({"type": "string", "pattern": _DURATION})
