@@ -67,9 +67,10 @@ class _Place:
     def enter(self, key: str | int) -> "_Place":
         if branch := _tagged_branch(self.annotation, key):
             return replace(self, annotation=branch)
-        if get_origin(self.annotation) in (list, dict):
+        container = get_origin(self.annotation)
+        if container is type(self.value) and (isinstance(key, int) or (container is dict and key in self.value)):
             return self._item(key)
-        if key in self.fields:
+        if isinstance(self.value, dict) and key in self.fields:
             return _Place(self.value.get(key), self.fields[str(key)], self.items, (*self.path, str(key)))
         return self  # Pydantic's own label for a key, or for one branch of a union.
 

@@ -78,7 +78,7 @@ def _members(text: str, parent: _Member) -> list[_Member]:
 
 def _replace(text: str, member: _Member, value: JsonValue) -> str:
     old = text[member.value_start : member.end]
-    was_on_one_line = old[0] in "{[" and len(old) > 2 and not _LINE_START.search(old)
+    was_on_one_line = old[0] in "{[" and old[1:-1].strip() and not _LINE_START.search(old)
     margin = "" if was_on_one_line else _space_before(text, member.start)
     return text[: member.value_start] + _write(value, margin, text) + text[member.end :]
 

@@ -15,10 +15,11 @@ MAX_DIGITS = 100
 _TOKEN = re.compile(r'(?P<string>"(?:[^"\\]|\\.)*+"?)(?P<colon>\s*+:)?|[{}\[\]]|[^\s"{}\[\],:]+')
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 
+_CURLY_QUOTE = 'a curly quote. Use a straight one: ".'
 # What stands where the decoder stopped.
 _SLIPS = {
     r"//|/\*|#": "a comment, which JSON does not allow. Remove it.",
-    "[“”„‘’«»]": 'a curly quote. Use a straight one: ".',
+    "[“”„‘’«»]": _CURLY_QUOTE,
     "'": 'a single quote. Use a double one: ".',
     r"[^\S \t\r\n]|[\x00\u200b-\u200d\u2060\ufeff]": "an invisible character, such as a no-break space. Delete it.",
     "```": "a Markdown code fence. Remove that line.",
@@ -66,6 +67,8 @@ def _explain(error: json.JSONDecodeError) -> tuple[int, str]:
     comma = len(before) - 1 if before.endswith(",") else error.pos
     if closing := re.match(r",\s*([}\]])", error.doc[comma:]):
         return comma, f'a comma before "{closing[1]}". Remove it.'
+    if error.msg.startswith("Invalid control") and (quote := re.search(r"[“”][\s,}\]]*$", before[-20:])):
+        return len(before) - len(quote[0]), _CURLY_QUOTE
     for slip, problem in _SLIPS.items():
         if re.match(slip, after):
             return error.pos, problem

@@ -13,10 +13,11 @@ _MARKER = (
     r" ?\\?[\])]:?[*_`]{0,3}"
 )
 _LEADING = re.compile(
-    rf"(?:{_MARKER}(?!\((?:http|/))|[*_]{{0,2}}(?P<label>boundary|choice)[*_]{{0,2}}:[*_]{{0,2}})(?:[:,]| [–—-] )? ?",
+    rf"(?:{_MARKER}(?!\((?:http|/))|[*_]{{0,2}}(?P<label>boundary|choice)[*_]{{0,2}}:[*_]{{0,2}})",
     re.IGNORECASE,
 )
-_TRAILING = re.compile(rf"(?: [–—-])? ?{_MARKER}(?P<stop>[.,;]?)\Z", re.IGNORECASE)
+_TRAILING = re.compile(rf"{_MARKER}(?P<stop>[.,;]?)\Z", re.IGNORECASE)
+_GAP = re.compile(r"(?:[–—,-]? )*+")
 
 
 class Marked(NamedTuple):
@@ -38,14 +39,16 @@ class Marked(NamedTuple):
 
 def split_markers(words: str) -> Marked:
     words = " ".join(words.split())
-    start, end, stop = 0, len(words), ""
+    backwards = words[::-1]
+    start, end, stop = _past_gap(words, 0), len(words) - _past_gap(backwards, 0), ""
     markers = []
     while marker := _LEADING.match(words, start):
         markers.append(marker.groupdict())
-        start = marker.end()
+        start = _past_gap(words, marker.end())
     while marker := _last_marker(words, start, end):
         markers.append(marker.groupdict())
-        end, stop = marker.start(), stop or marker["stop"]
+        end = len(words) - _past_gap(backwards, len(words) - marker.start())
+        stop = stop or marker["stop"]
     text = words[start:end].strip()
     if stop == "." and text[-1:].isalnum():
         text += stop
@@ -61,6 +64,12 @@ def starts_with_marker(words: str) -> bool:
 
 def ends_with_marker(words: str) -> bool:
     return bool(_last_marker(words, 0, len(words)))
+
+
+def _past_gap(words: str, position: int) -> int:
+    """Past the spaces, and the dashes or commas that set a marker off."""
+    gap = _GAP.match(words, position)
+    return gap.end() if gap else position
 
 
 def _last_marker(words: str, start: int, end: int) -> re.Match[str] | None:

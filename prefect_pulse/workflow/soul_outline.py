@@ -12,6 +12,8 @@ from prefect_pulse.workflow.soul_titles import Section, Title, exact_title, read
 INFORMAL = 7
 
 _LONGEST_LEAD_IN = 200
+# Below a rules heading, any other title, such as "Secondary" or "Note:", only divides the rules.
+_END_RULES = ("goals", "success_criteria", "rules")
 # A heading with one of these changes the meaning of what stands under it.
 _BINDING = re.compile(
     r"\b(?:never|not|no|don['’]?ts?|avoid|only|always|banned|forbidden|prohibited)\b"
@@ -116,8 +118,8 @@ class _Reader:
         is_subheading = block.form == "paragraph" and is_label(words) and len(words.split()) <= 4 and is_followed
         if not (title or block.level or (is_subheading and not _BINDING.search(words))):
             return False
-        self._enter(block, title)
-        if title and self.section != "notes" and (title.is_exact or not _BINDING.search(words)):
+        opens_section = self._enter(block, title)
+        if opens_section and self.section != "notes":
             self.outline.headings.append(self.open[-1])
         elif self.section == "rules" and _BINDING.search(words):
             if not is_followed or len(words) > _LONGEST_LEAD_IN:
@@ -129,24 +131,27 @@ class _Reader:
 
     def _title(self, block: Block) -> Title | None:
         words = block.words
-        if block.level or (block.form == "paragraph" and is_label(words) and not _BINDING.search(words)):
+        could_lead_in = self.section == "rules" and _BINDING.search(words)
+        if block.level or (block.form == "paragraph" and is_label(words) and not could_lead_in):
             return read_title(words)
         if words.startswith("\\") or (block.form == "bullet" and self.under_rules_heading):
             return None
         section = exact_title(words)
         return Title(section, is_exact=True) if section and (section != "notes" or not block.bullet) else None
 
-    def _enter(self, block: Block, title: Title | None) -> None:
+    def _enter(self, block: Block, title: Title | None) -> bool:
+        """Go under a heading, and say whether it opens a section or only divides one."""
         level = block.level or INFORMAL
         # Informal headings have no levels to say whether "Tone:" ends "Rules:" or divides it.
         divides_rules = level == INFORMAL and self.section == "rules" and not title
         while self.open and self.open[-1].level >= level:
             self.open.pop()
         section: Section = "rules" if divides_rules else self.section
-        stays_rules = section == "rules" and title and (not title.is_exact or title.section in ("primary", "secondary"))
-        if title and not stays_rules:
-            section = title.section
-        self.open.append(Heading(block, section, level, self.open[-1].lead_in if self.open and not title else None))
+        if title and section == "rules" and not (title.is_exact and title.section in _END_RULES):
+            title = None
+        lead_in = self.open[-1].lead_in if self.open and not title else None
+        self.open.append(Heading(block, title.section if title else section, level, lead_in))
+        return title is not None
 
     def _read_entry(self, block: Block, below: Block | None, marked: Marked) -> None:
         label, section = self._read_label(block)
