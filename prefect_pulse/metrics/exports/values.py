@@ -1,0 +1,78 @@
+"""A whole column of numbers, read with one decimal mark and in one currency."""
+
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from functools import cached_property
+
+from prefect_pulse.errors import InputError
+from prefect_pulse.metrics.exports.choices import option
+from prefect_pulse.metrics.exports.columns import Columns, numeric_columns
+from prefect_pulse.metrics.exports.numbers import Number, decimal_mark, read_number
+from prefect_pulse.metrics.exports.tables import bodies, trimmed
+from prefect_pulse.metrics.exports.vocabulary import plain
+from prefect_pulse.wording import one_line
+
+
+class ValueColumn:
+    def __init__(self, parts: Sequence[Columns], chosen_mark: str | None) -> None:
+        self._parts, self._chosen_mark = parts, chosen_mark
+        self._currencies: dict[bool, str] = {}
+
+    def read(self, columns: Columns, line: int, cells: list[str], text: str) -> Decimal:
+        number = read_number(text)
+        if number is None:
+            raise _error(columns, line, text, "is not a number. Correct it, or leave the cell empty.")
+        if columns.currency not in columns.labels.values():
+            if number.currency:
+                self._require_one_currency(columns, line, number.currency, in_cell=True)
+            if columns.currency is not None and (code := cells[columns.currency].strip()):
+                self._require_one_currency(columns, line, code, in_cell=False)
+        value = number.by_mark.get(".")
+        return (
+            value
+            if value is not None and value == number.by_mark.get(",")
+            else self._marked(columns, line, text, number)
+        )
+
+    def _marked(self, columns: Columns, line: int, text: str, number: Number) -> Decimal:
+        if self._mark is None:
+            meanings = f"{number.by_mark['.']} or {number.by_mark[',']}"
+            raise _error(columns, line, text, f"could be {meanings}. Choose the mark with {option('decimal')}.")
+        if self._mark not in number.by_mark:
+            source = f"was chosen with {option('decimal')}" if self._chosen_mark else "other rows use"
+            raise _error(
+                columns, line, text, f'does not fit the decimal mark "{self._mark}", which {source}. Correct it.'
+            )
+        return number.by_mark[self._mark]
+
+    @cached_property
+    def _mark(self) -> str | None:
+        return self._chosen_mark or decimal_mark(self._cells()) or self._mark_of_neighbours()
+
+    def _cells(self) -> Iterator[str]:
+        for columns, (_, rows) in zip(self._parts, bodies([part.table for part in self._parts]), strict=True):
+            yield from (trimmed(cells[columns.value]) for _, cells in rows if columns.value < len(cells))
+
+    def _mark_of_neighbours(self) -> str | None:
+        columns = self._parts[0]
+        others = set(numeric_columns(columns.table)) - {columns.date, *columns.labels.values()}
+        marks = {decimal_mark(columns.table.values(index)) for index in others} - {None}
+        return marks.pop() if len(marks) == 1 else None
+
+    def _require_one_currency(self, columns: Columns, line: int, currency: str, in_cell: bool) -> None:
+        first = self._currencies.setdefault(in_cell, currency)
+        if currency == first or ((currency.isalpha() or first.isalpha()) and plain(currency) == plain(first)):
+            return
+        remedy = "export one currency at a time"
+        if columns.currency is not None:
+            remedy = f'keep them apart by giving "{columns.table.headings[columns.currency]}" to {option("labels")}'
+        raise InputError(
+            f'{columns.table.sheet.place(line)}: "{columns.value_heading}" mixes currencies ({first} and {currency}). '
+            f"Choose a column in one currency with {option('column')}, or {remedy}."
+        )
+
+
+def _error(columns: Columns, line: int, text: str, problem: str) -> InputError:
+    return InputError(
+        f'{columns.table.sheet.place(line)}: "{one_line(text, 60)}" in "{columns.value_heading}" {problem}'
+    )
