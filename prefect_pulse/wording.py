@@ -1,6 +1,7 @@
 """Small turns of phrase that messages, briefs and summaries share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from datetime import datetime, tzinfo
 from difflib import get_close_matches
 
 
@@ -27,3 +28,19 @@ def suggest(wrong: str, known: Iterable[str]) -> str:
     if close := get_close_matches(wrong.lower(), [name.lower() for name in names], n=1):
         return f'Did you mean "{next(name for name in names if name.lower() == close[0])}"?'
     return f"Choose from: {clip(', '.join(names), 300)}." if names else "There are none."
+
+
+def listing(names: Sequence[str], most: int = 5) -> str:
+    shown = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most else list(names)
+    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
+
+
+def duration(seconds: float) -> str:
+    units = (("days", 86400), ("h", 3600), ("min", 60))
+    unit, size = next(((unit, size) for unit, size in units if seconds >= 2 * size), ("s", 1))
+    return f"{figure(round(seconds / size, 2))} {unit}"
+
+
+def moment(at: datetime, zone: tzinfo) -> str:
+    local = at.astimezone(zone)
+    return f"{local:%a} {local.day} {local:%b %H:%M}"

@@ -1,0 +1,79 @@
+"""Everything that Pulse can do to the world. An action is data, so one that needs a yes can wait in a decision."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from prefect_pulse.workflow.plan import Parameters
+
+
+class _Data(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class RunSteps(_Data):
+    """A retry stands in for a run that went wrong. An extra run leaves its outputs under pulse/work/."""
+
+    kind: Literal["run_steps"] = "run_steps"
+    steps: list[str]
+    purpose: Literal["extra", "retry"]
+    params: Parameters = {}
+
+
+class WriteWork(_Data):
+    kind: Literal["write_work"] = "write_work"
+    path: str
+    content: str
+
+
+class RewireNeed(_Data):
+    """Points a step's need at the new name of the output that it read."""
+
+    kind: Literal["rewire_need"] = "rewire_need"
+    step: str
+    old: str
+    new: str
+
+    @property
+    def key(self) -> str:
+        return f"rewire/{self.step}/{self.old}/{self.new}"
+
+
+class SetRule(_Data):
+    """With `how="reword"` and no wording, the owner's note is the wording."""
+
+    kind: Literal["set_rule"] = "set_rule"
+    rule: str
+    how: Literal["confirm", "remove", "reword"]
+    wording: str | None = None
+
+
+class MarkReviewed(_Data):
+    kind: Literal["mark_reviewed"] = "mark_reviewed"
+    step: str
+
+
+Action = Annotated[RunSteps | WriteWork | RewireNeed | SetRule | MarkReviewed, Field(discriminator="kind")]
+
+
+class Option(_Data):
+    """One answer to a decision, and what choosing it does."""
+
+    id: str
+    label: str
+    action: Action | None = None
+    needs_note: bool = False
+
+
+class Question(_Data):
+    """A decision to put to the owner."""
+
+    kind: Literal["approval", "challenge", "question"]
+    key: str
+    """The same question has the same key."""
+    title: str
+    body: str
+    options: list[Option]
+    recommendation: str | None = None
+    rule: str | None = None
+    """The rule that it is about."""

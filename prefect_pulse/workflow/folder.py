@@ -1,0 +1,95 @@
+"""A workflow: a folder, and its three files as they stood when they were read."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+from typing import Self
+
+from prefect_pulse.workflow.config import Config, McpServer
+from prefect_pulse.workflow.metric import CommandSource, UrlSource
+from prefect_pulse.workflow.plan import Effects, Plan, Step
+from prefect_pulse.workflow.reading import load, read_text
+from prefect_pulse.workflow.soul import Soul, parse_soul
+
+CONFIG, PLAN, SOUL = "workflow.json", "plan.json", "soul.md"
+OWNER_FILES = (CONFIG, PLAN, SOUL)
+WORK = "pulse/work"
+
+SECRET_REFERENCE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
+
+_LEAST_TO_MOST_CARE: tuple[Effects | None, ...] = ("none", "outward", None, "spend")
+
+
+def digest(content: bytes | str) -> str:
+    return sha256(content.encode() if isinstance(content, str) else content).hexdigest()
+
+
+def secrets_named_by(source: McpServer | UrlSource) -> list[str]:
+    return SECRET_REFERENCE.findall(" ".join([source.url or "", *source.headers.values()]))
+
+
+@dataclass(frozen=True)
+class Workflow:
+    folder: Path
+    config: Config
+    plan: Plan
+    soul: Soul
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        folder = folder.resolve()
+        soul = read_text(folder / SOUL) if (folder / SOUL).exists() else ""
+        return cls(folder, load(Config, folder / CONFIG), load(Plan, folder / PLAN), parse_soul(soul))
+
+    @property
+    def id(self) -> str:
+        return self.config.id
+
+    @property
+    def title(self) -> str:
+        return self.config.label or self.id
+
+    def text(self, name: str) -> str:
+        """One of the three files as it stands now."""
+        return read_text(self.folder / name) if (self.folder / name).exists() else ""
+
+    @cached_property
+    def producers(self) -> dict[str, list[Step]]:
+        """The steps that write each declared output."""
+        producers: dict[str, list[Step]] = {}
+        for step in self.plan.steps:
+            for output in step.outputs:
+                producers.setdefault(output, []).append(step)
+        return producers
+
+    def producers_of(self, need: str) -> list[Step]:
+        """The steps that write a file, or a folder that holds it."""
+        return [step for path in (need, *map(str, Path(need).parents)) for step in self.producers.get(path, [])]
+
+    def servers_of(self, step: Step) -> list[McpServer]:
+        return [self.config.mcp_servers[name] for name in step.mcp_servers if name in self.config.mcp_servers]
+
+    def effects_of(self, step: Step) -> Effects | None:
+        """A prompt step can do whatever its MCP servers can."""
+        declared = [step.effects, *(server.effects for server in self.servers_of(step))]
+        return max(declared, key=_LEAST_TO_MOST_CARE.index)
+
+    def secrets_of(self, step: Step) -> list[str]:
+        return step.secrets + [
+            name for server in self.servers_of(step) for name in server.secrets + secrets_named_by(server)
+        ]
+
+    def is_harmless(self, step: Step) -> bool:
+        return self.effects_of(step) == "none" and not self.secrets_of(step)
+
+    @property
+    def secret_names(self) -> set[str]:
+        names = {name for step in self.plan.steps for name in self.secrets_of(step)}
+        for metric in self.config.metrics:
+            if isinstance(metric.source, CommandSource):
+                names.update(metric.source.secrets)
+            elif isinstance(metric.source, UrlSource):
+                names.update(secrets_named_by(metric.source))
+        return names
