@@ -28,7 +28,7 @@ _MAX_DIMENSIONS = 6
 _MAX_GROUPS = 12
 _MAX_LABEL = 40
 _MIN_DAYS = 4
-_MIN_SPELLS = 3
+_MIN_STRETCHES = 3
 _NEIGHBOURS = np.array([-3, -2, -1, 1, 2, 3])
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
@@ -170,7 +170,8 @@ class _InTurn:
         kept = ~np.isin(self.codes, list(without))
         codes, values = self.codes[kept], self.values[kept]
         member = codes == group
-        if (~member).sum() < _MIN_DAYS or np.count_nonzero(np.diff(member)) < 2 * _MIN_SPELLS - 2:
+        stretches = np.count_nonzero(np.diff(member * 1, prepend=0) == 1)
+        if min(member.sum(), (~member).sum()) < _MIN_DAYS or stretches < _MIN_STRETCHES:
             return None
         scores = _local_ranks(values) if self.weekdays is None else _ranks_beyond_rhythm(values, self.weekdays[kept])
         lean = float(scores[member].sum())
@@ -297,7 +298,8 @@ def _side_by_side(name: str, series: Mapping[str, Series], kind: Kind) -> _SideB
 def _around(values: Floats) -> Floats:
     """A row of neighbours for each value, with NaN beyond the ends."""
     padded = np.concatenate([values, np.full(len(_NEIGHBOURS), np.nan)])
-    return padded[np.arange(len(values))[:, None] + _NEIGHBOURS]
+    places: Integers = np.arange(len(values))[:, None] + _NEIGHBOURS
+    return padded[places]
 
 
 def _local_ranks(values: Floats) -> Floats:
@@ -317,7 +319,8 @@ def _ranks_beyond_rhythm(values: Floats, weekdays: Integers) -> Floats:
     ranks = _local_ranks(adjusted)
     for mask in masks:
         ranks[mask] -= ranks[mask].mean()
-    return ranks - float(ranks.mean())
+    centred: Floats = ranks - ranks.mean()
+    return centred
 
 
 def _typical(values: Floats) -> float:
@@ -357,7 +360,7 @@ def _chance_of_mean(leads: Floats) -> float:
     first = float(np.clip(correlations[0] + (1 + 3 * correlations[0]) / len(leads), 0, 0.999))
     independent_days = max(1, len(leads) / max(1 + 2 * lasting, (1 + first) / (1 - first)))
     t = leads.mean() / max(leads.std(ddof=1), 1e-9) * sqrt(independent_days)
-    freedom = min(independent_days + 3, len(leads) - 1)
+    freedom = min(independent_days + 1, len(leads) - 1)
     z = sqrt((freedom - 0.5) * log1p(t * t / freedom))  # Wallace's normal approximation to Student's t.
     # No run of leads is rarer than a coin that falls the same way every day.
     return float(max(erfc(z / sqrt(2)), min(1, 2.0 ** (1 - np.count_nonzero(leads))), 1e-12))
