@@ -1,5 +1,6 @@
 """Small turns of phrase that messages, briefs and summaries share."""
 
+import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime, tzinfo
 from difflib import get_close_matches
@@ -44,3 +45,8 @@ def duration(seconds: float) -> str:
 def moment(at: datetime, zone: tzinfo) -> str:
     local = at.astimezone(zone)
     return f"{local:%a} {local.day} {local:%b %H:%M}"
+
+
+def printable(text: str) -> str:
+    """Text with nothing in it that a terminal would obey."""
+    return re.sub(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", "", text)

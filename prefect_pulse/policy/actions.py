@@ -24,6 +24,9 @@ class WriteWork(_Data):
     kind: Literal["write_work"] = "write_work"
     path: str
     content: str
+    headline: str | None = None
+    """With one, the write is listed under Did for you."""
+    key: str = ""
 
 
 class RewireNeed(_Data):
@@ -46,6 +49,9 @@ class SetRule(_Data):
     rule: str
     how: Literal["confirm", "remove", "reword"]
     wording: str | None = None
+
+    def with_note(self, note: str | None) -> "SetRule":
+        return self.model_copy(update={"wording": self.wording or note})
 
 
 class MarkReviewed(_Data):
@@ -73,6 +79,8 @@ class Question(_Data):
     """The same question has the same key."""
     title: str
     body: str
+    shown: list[str] = []
+    """The exact payload, in words. Code writes this, never a model."""
     options: list[Option]
     recommendation: str | None = None
     rule: str | None = None

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -11,6 +12,9 @@ from prefect_pulse.policy.actions import RewireNeed
 from prefect_pulse.wording import suggest
 from prefect_pulse.workflow.folder import Workflow, digest
 from prefect_pulse.workflow.plan import Step
+
+ROUTES = "the routes"
+"""Stands in for the step of a fault that belongs to none."""
 
 _WHAT_IT_DOES = {"run", "prompt", "deployment", "needs", "outputs", "checks", "verify", "params", "mcp_servers"}
 
@@ -99,7 +103,9 @@ def _unmet_need(step: Step, need: str, workflow: Workflow, found: Surroundings) 
         message = f'{place}, but step "{workflow.producers[new][0].id}" now writes {new}.'
         if script := _code_that_names(need, new, found.code[step.id]):
             return Fault(step.id, f"{message}\nChange the name in {script} and in the step's needs.")
-        return Fault(step.id, f"{message}\nChange the need.", RewireNeed(step=step.id, old=need, new=new))
+        # A name that a shell would split or expand cannot simply take the old one's place in a command.
+        repair = RewireNeed(step=step.id, old=need, new=new) if shlex.quote(new) == new else None
+        return Fault(step.id, f"{message}\nChange the need.", repair)
     if need in found.needs_on_disk and need not in found.renamed:
         return None
     others = [output for output in workflow.producers if output not in step.outputs]

@@ -18,7 +18,7 @@ class Evidence:
     stale_steps: Sequence[str] = ()
     news: Sequence[str] = ()
     last_architecture_review: datetime | None = None
-    runs_to_judge: int = 0
+    new_runs: bool = False
     bad_runs: int = 0
     new_concerns: int = 0
     workable_issues: int = 0
@@ -63,7 +63,7 @@ def _architecture(evidence: Evidence, now: datetime) -> Due:
     last = evidence.last_architecture_review
     if last and now - last < ARCHITECTURE_EVERY:
         return Due(False, f"Reviewed within the last {ARCHITECTURE_EVERY.days} days.")
-    if not evidence.runs_to_judge:
+    if not evidence.new_runs:
         return Due(False, "No new runs to judge.")
     return Due(True, "There are new runs to judge.")
 

@@ -3,11 +3,12 @@
 import json
 import re
 from base64 import b64encode
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from urllib.parse import quote, quote_plus, unquote
 
 HIDDEN = "[hidden]"
 SHORTEST_SECRET = 4
+_LOSSLESS = "surrogateescape"
 
 _URL_PASSWORD = re.compile(r"://[^\s/:@]{0,200}:(?P<secret>[^\s/@$][^\s/@]{0,200})@")
 _SHAPES = [
@@ -33,10 +34,18 @@ class Redactor:
         self._secrets = sorted((text for text in spellings if len(text) >= SHORTEST_SECRET), key=len, reverse=True)
 
     def __call__(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, HIDDEN)
+        return self._hide(text, lambda _: HIDDEN)
+
+    def blank(self, raw: bytes) -> bytes:
+        """Like a call, but each secret keeps its length, so that offsets still hold."""
+        text = self._hide(raw.decode(errors=_LOSSLESS), lambda secret: "*" * len(secret.encode(errors=_LOSSLESS)))
+        return text.encode(errors=_LOSSLESS)
+
+    def _hide(self, text: str, mask: Callable[[str], str]) -> str:
+        for secret in (secret for secret in self._secrets if secret in text):
+            text = text.replace(secret, mask(secret))
         for shape in _SHAPES:
-            text = shape.sub(lambda match: match[0].replace(match["secret"], HIDDEN), text)
+            text = shape.sub(lambda match: match[0].replace(match["secret"], mask(match["secret"])), text)
         return text
 
 

@@ -11,7 +11,9 @@ from prefect_pulse.workflow.metric import Metric
 from prefect_pulse.workflow.plan import Effects, require_unique
 from prefect_pulse.workflow.pulse_block import PulseBlock
 
-PulseMode = Annotated[Literal["off", "basic"], BeforeValidator(lambda mode: "basic" if mode == "full" else mode)]
+PulseMode = Annotated[
+    Literal["off", "basic"], BeforeValidator(lambda mode: "basic" if str(mode).lower() == "full" else mode)
+]
 
 
 class Schedule(FileModel):

@@ -2,20 +2,26 @@
 
 import re
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import Self
+from zoneinfo import ZoneInfo
 
+from prefect_pulse import clock
+from prefect_pulse.errors import InputError
+from prefect_pulse.wording import one_line, suggest
 from prefect_pulse.workflow.config import Config, McpServer
 from prefect_pulse.workflow.metric import CommandSource, UrlSource
 from prefect_pulse.workflow.plan import Effects, Plan, Step
 from prefect_pulse.workflow.reading import load, read_text
-from prefect_pulse.workflow.soul import Soul, parse_soul
+from prefect_pulse.workflow.soul import Rule, Soul, parse_soul
 
 CONFIG, PLAN, SOUL = "workflow.json", "plan.json", "soul.md"
 OWNER_FILES = (CONFIG, PLAN, SOUL)
 WORK = "pulse/work"
+BREAKDOWNS = f"{WORK}/breakdowns"
 
 SECRET_REFERENCE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
 
@@ -51,6 +57,13 @@ class Workflow:
     def title(self) -> str:
         return self.config.label or self.id
 
+    @property
+    def zone(self) -> ZoneInfo:
+        return self.config.pulse.schedule.zone
+
+    def today(self) -> date:
+        return clock.now().astimezone(self.zone).date()
+
     def text(self, name: str) -> str:
         """One of the three files as it stands now."""
         return read_text(self.folder / name) if (self.folder / name).exists() else ""
@@ -67,6 +80,13 @@ class Workflow:
     def producers_of(self, need: str) -> list[Step]:
         """The steps that write a file, or a folder that holds it."""
         return [step for path in (need, *map(str, Path(need).parents)) for step in self.producers.get(path, [])]
+
+    def rule(self, text: str) -> Rule:
+        for rule in self.soul.rules:
+            if rule.text.casefold().rstrip(".") == text.casefold().strip().rstrip("."):
+                return rule
+        known = (rule.text for rule in self.soul.rules)
+        raise InputError(f'{SOUL} has no rule "{one_line(text, 100)}". {suggest(text, known)}')
 
     def servers_of(self, step: Step) -> list[McpServer]:
         return [self.config.mcp_servers[name] for name in step.mcp_servers if name in self.config.mcp_servers]

@@ -89,6 +89,15 @@ class Plan(FileModel):
                 return step
         raise InputError(f'plan.json: there is no step "{name}". {suggest(name, (step.id for step in self.steps))}')
 
+    def steps_of(self, route: str | None, step: str | None) -> list[Step]:
+        """What a run takes: one step, or else a route."""
+        if route and step:
+            raise InputError("Name a route or a step, not both.")
+        steps = [self.step(step)] if step else self.route(route)
+        if not steps:
+            raise InputError("plan.json: there is no step to run. Add one.")
+        return steps
+
     def route(self, name: str | None) -> list[Step]:
         """The steps of a route. A missing route is an error, and never falls back to another."""
         if name is None and not self.routes:

@@ -46,10 +46,12 @@ class Privacy:
             or self._globs.match_file(_pattern_path(path, self._folder))
         )
 
-    def public_files(self, top: Path | None = None) -> Iterator[Path]:
+    def public_files(self, skip: str | None = None) -> Iterator[Path]:
         """Every file that is not private, nor a link to somewhere private or outside."""
-        for directory, folders, files in os.walk(top or self._folder):
-            folders[:] = sorted(name for name in folders if not self.is_private(Path(directory, name)))
+        skipped = self._folder / skip if skip else None
+        for directory, folders, files in os.walk(self._folder):
+            below = (Path(directory, name) for name in sorted(folders) if name != "__pycache__")
+            folders[:] = [path.name for path in below if not self.is_private(path) and path != skipped]
             for path in (Path(directory, name) for name in sorted(files)):
                 target = Path(os.path.realpath(path))
                 inside = target.is_relative_to(self._folder) and target.is_file()

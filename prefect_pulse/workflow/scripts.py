@@ -85,5 +85,11 @@ def _imported_by(script: str, folder: Path) -> list[str]:
         modules += [package, *(f"{package}.{name.split()[0]}" for name in names.split(",") if name.strip())]
     roots = {"", str(PurePosixPath(script).parent)}
     return sorted(
-        {name for module in modules if module.strip(".") for root in roots for name in _module_files(module, folder, root)}
+        {
+            name
+            for module in modules
+            if module.strip(".")
+            for root in roots
+            for name in _module_files(module, folder, root)
+        }
     )

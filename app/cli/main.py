@@ -1,0 +1,63 @@
+"""The entry point. It exits 0 when a command did its job, 1 when a run, a pass or a check failed, 2 on wrong input."""
+
+import logging
+import os
+import sys
+
+from cyclopts import App, CycloptsError, Parameter
+
+from prefect_pulse.errors import InputError, PulseError
+from prefect_pulse.wording import printable
+
+COMMANDS = {
+    "demo": "Set up a sample workflow, run it, and run a pass.",
+    "init": "Make a workflow around a command that you already run.",
+    "goals": "Set goals, rules and metrics.",
+    "check": "Check the three files and their references.",
+    "run": "Run a route, or one step.",
+    "record": "Report a run that happened elsewhere.",
+    "metric": "Import, add and show a metric's values.",
+    "now": "Run a pass now.",
+    "status": "Show what Pulse did, and what needs you.",
+    "answer": "Answer a decision.",
+    "undo": "Take back a change.",
+    "autonomy": "Show or set what Pulse may do without asking.",
+    "notes": "Show past reviews and their notes.",
+    "schema": "Print the JSON Schema of workflow.json or plan.json.",
+}
+
+
+def application() -> App:
+    app = App(
+        name="pulse",
+        help="Pulse looks after workflows that run on a timer.",
+        default_parameter=Parameter(negative=(), json_list=False),
+        result_action="return_value",
+    )
+    for order, (name, summary) in enumerate(COMMANDS.items()):
+        app.command(f"prefect_pulse.app.cli.{name}:{name}", name=name, help=summary, sort_key=order)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> int:
+    # Prefect's own lines go to the flow run's log. The terminal gets Pulse's.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    progress = logging.getLogger("prefect_pulse")
+    progress.handlers, progress.propagate = [logging.StreamHandler()], False
+    progress.setLevel(logging.INFO)
+    try:
+        return int(application()(arguments, exit_on_error=False) or 0)
+    except CycloptsError:
+        return 2
+    except PulseError as error:
+        print(printable(str(error)), file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except BrokenPipeError:  # The reader, such as head, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        print(printable(f"{error.filename or 'pulse'}: {error.strerror}."), file=sys.stderr)
+        return 2 if error.filename else 1
+    except (KeyboardInterrupt, EOFError):
+        print("\nStopped.", file=sys.stderr)
+        return 130

@@ -1,0 +1,21 @@
+from prefect_pulse.app import owner
+from prefect_pulse.app.cli.arguments import Dir, Json
+from prefect_pulse.app.cli.terminal import show_json, show_summary
+from prefect_pulse.ledger import workflows
+from prefect_pulse.ledger.views.status import status
+from prefect_pulse.policy.modules import module_named
+
+
+def now(reference: Dir, /, *, module: str | None = None, json: Json = False) -> int:
+    """
+    Args:
+        module: Run this one alone, whether or not it is due: drift, goal-work, architecture or technical.
+    """
+    workflow = workflows.open_workflow(reference)
+    finished = owner.run_now(workflow, module_named(module) if module else None)
+    summary = status(workflows.open_by_id(workflow.id), finished)
+    if json:
+        show_json(summary)
+    else:
+        show_summary(summary, workflow.zone)
+    return int(finished.status == "failed")

@@ -1,0 +1,62 @@
+"""Applying an owner's answer: at once, at most once, and only to what they were shown."""
+
+from prefect import flow
+from prefect.client.schemas import State
+from prefect.states import Completed, Failed
+
+from prefect_pulse.errors import InputError, PulseError
+from prefect_pulse.flows.actions import execute
+from prefect_pulse.ledger import decisions, leases, workflows
+from prefect_pulse.ledger.tables import Decision
+from prefect_pulse.policy.actions import SetRule
+from prefect_pulse.tasks import files
+from prefect_pulse.tasks.binding import binding, shown
+from prefect_pulse.tasks.progress import say
+from prefect_pulse.workflow.folder import Workflow
+
+
+@flow(name="pulse-answer", flow_run_name="Answer to {decision}", persist_result=False)
+def apply_answer(decision: str) -> State[None]:
+    """Takes only the decision's id. The answer itself is in the ledger, where only the owner can put it."""
+    row = decisions.get(decision)
+    with leases.held(leases.own_lease("answer")) as holder:
+        if not decisions.begin_applying(row, holder):
+            return Completed(name="Skipped", message=f"{row.ref} has no answer to apply.")
+        try:
+            # One turn on the folder covers the check and the action, so no run can change a draft between them.
+            with files.turn_on(row.workflow_id, workflows.open_by_id(row.workflow_id).folder):
+                _apply(decisions.get(decision), workflows.open_by_id(row.workflow_id))
+        except PulseError as error:
+            decisions.settle(row, "unapplied", str(error))
+    row = decisions.get(decision)
+    return (Completed if row.state in ("applied", "withdrawn") else Failed)(message=row.outcome)
+
+
+def ask_again(decision: Decision, workflow: Workflow, why: str) -> None:
+    try:
+        question = decision.question.model_copy(update={"shown": shown(decision.question, workflow)})
+        decisions.ask_again(decision, why, question, binding(question, workflow))
+    except InputError as gone:
+        decisions.settle(decision, "withdrawn", f"It no longer applies. {gone}")
+
+
+def _apply(decision: Decision, workflow: Workflow) -> None:
+    action = decision.chosen.action
+    if action is None:
+        decisions.settle(decision, "applied", "Noted.")
+        return
+    if isinstance(action, SetRule):
+        action = action.with_note(decision.note)
+    if not _still_holds(decision, workflow):
+        ask_again(decision, workflow, "What you were shown has changed, so nothing was done.")
+        return
+    say(f"Applying {decision.ref}…")
+    outcome = execute(action, workflow, pass_id=None)
+    decisions.settle(decision, "failed" if outcome.went_wrong else "applied", " ".join([outcome.text, *outcome.files]))
+
+
+def _still_holds(decision: Decision, workflow: Workflow) -> bool:
+    try:
+        return binding(decision.question, workflow) == decision.binding
+    except InputError:
+        return False

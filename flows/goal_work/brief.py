@@ -1,0 +1,144 @@
+"""What Goal Work's model is told. Each part has its own limit, so the brief stays small at any age."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+from prefect_pulse import clock
+from prefect_pulse.flows.review import Review
+from prefect_pulse.ledger import charges, concerns, decisions, reviews, runs, work_items
+from prefect_pulse.ledger.tables import News
+from prefect_pulse.ledger.views import measures
+from prefect_pulse.ledger.views.history import review_notes
+from prefect_pulse.metrics.series import daily
+from prefect_pulse.policy.modules import GOAL_WORK, TITLES
+from prefect_pulse.policy.permissions import why_ask_to_run
+from prefect_pulse.tasks.inspection import inspect
+from prefect_pulse.wording import duration, figure, one_line
+from prefect_pulse.workflow.folder import OWNER_FILES, WORK, Workflow
+from prefect_pulse.workflow.privacy import Privacy
+
+LONGEST_LINE = 450
+
+
+def brief(review: Review, unread: Sequence[News], breakdown: str | None) -> str:
+    workflow = review.workflow
+    parts: list[tuple[str, Iterable[str], int, str]] = [
+        ("Goals", _goals(workflow), 900, "soul.md"),
+        ("Rules", _rules(workflow), 1400, "soul.md, which you must read"),
+        ("Metrics", _metrics(workflow, breakdown), 1400, "get_goal_metrics"),
+        ("News since your last pass", (item.text for item in unread), 800, "get_pulse_state"),
+        ("Steps", _steps(workflow), 1400, "plan.json"),
+        ("Files", _files(workflow), 500, "list_files"),
+        ("Earlier in this pass", _conclusions(review), 400, "get_pulse_state"),
+        ("Concerns from runs", (f"{it.step}: {it.text}" for it in concerns.leads(workflow.id)), 600, "get_pulse_state"),
+        ("Your items", _items(workflow), 1300, "get_pulse_state"),
+        ("Decisions", _decisions(workflow), 900, "get_pulse_state"),
+        ("Your last review", _last_review(review), 700, "get_pulse_state"),
+    ]
+    sections = (_section(title, map(review.secrets.redact, lines), room, rest) for title, lines, room, rest in parts)
+    return "\n\n".join(filter(None, (_opening(review), *sections)))
+
+
+def _section(title: str, lines: Iterable[str], room: int, rest: str) -> str:
+    shown = []
+    for line in (f"- {one_line(line, LONGEST_LINE)}" for line in lines):
+        room -= len(json.dumps(line, ensure_ascii=False))
+        if room < 0:
+            shown.append(f"- More in {rest}.")
+            break
+        shown.append(line)
+    return "\n".join([f"# {title}", *shown]) if shown else ""
+
+
+def _opening(review: Review) -> str:
+    workflow, block = review.workflow, review.workflow.config.pulse
+    now = clock.now().astimezone(workflow.zone)
+    requests = block.budget.per_pass_requests - charges.of_pass(review.row.pass_id).requests
+    least, most = (duration(gap.total_seconds()) for gap in (block.schedule.min_interval, block.schedule.max_interval))
+    return (
+        f"Workflow: {one_line(workflow.title, 100)}. It is {now:%A %Y-%m-%d %H:%M} ({workflow.zone}). "
+        f"Passes are {least} to {most} apart. This one has at most {requests} requests."
+    )
+
+
+def _goals(workflow: Workflow) -> Iterator[str]:
+    soul = workflow.soul
+    for kind, goals in (("Primary", soul.primary), ("Secondary", soul.secondary), ("Success", soul.success_criteria)):
+        yield from (f"{kind}: {goal}" for goal in goals)
+    if soul.notes:
+        yield f"The owner also writes, in soul.md: {soul.notes}"
+
+
+def _rules(workflow: Workflow) -> Iterator[str]:
+    for rule in workflow.soul.rules:
+        yield f"[{rule.kind or 'boundary'}{'' if rule.confirmed else ', unconfirmed'}] {rule.text}"
+
+
+def _metrics(workflow: Workflow, breakdown: str | None) -> Iterator[str]:
+    primary = workflow.config.primary_metric
+    for metric in sorted(workflow.config.metrics, key=lambda metric: metric != primary):
+        check = measures.check(workflow, metric)
+        role = "primary" if metric == primary else "supporting"
+        about = f"{metric.title}; {role}; a {metric.kind} to {metric.direction}"
+        yield f"{metric.id} ({about}): {check.state}. {check.reason}"
+        latest = list(daily(measures.values(workflow, metric), metric.kind).items())[-14:] if metric == primary else []
+        if latest:
+            yield f"Latest values, {latest[0][0]} to {latest[-1][0]}: {' '.join(figure(value) for _, value in latest)}"
+        if breakdown and metric == primary:
+            yield f"Breakdown: {breakdown}"
+
+
+def _steps(workflow: Workflow) -> Iterator[str]:
+    drift_due = bool(inspect(workflow).due)
+    for schedule in workflow.config.schedules:
+        yield f'Schedule: {schedule.route or "every step"} at cron "{schedule.cron}"'
+    for name, route in islice(workflow.plan.routes.items(), 3):
+        yield f"Route {name}: {', '.join(route)}"
+    for step in workflow.plan.steps:
+        facts = [f"{step.id}: `{one_line(step.run or step.prompt or step.deployment or '', 100)}`"]
+        facts += [
+            f"{verb} {', '.join(paths)}" for verb, paths in (("reads", step.needs), ("writes", step.outputs)) if paths
+        ]
+        facts += [f"params {json.dumps(step.params, ensure_ascii=False)}"] * bool(step.params)
+        facts += [f"last run {run.started_at:%Y-%m-%d} {run.status}" for run in runs.latest(workflow.id, step.id)]
+        facts.append("needs the owner's yes" if why_ask_to_run(step, workflow, drift_due) else "you may run it")
+        yield "; ".join(facts)
+
+
+def _files(workflow: Workflow) -> Iterator[str]:
+    names = (str(path.relative_to(workflow.folder)) for path in Privacy(workflow).public_files(skip=WORK))
+    if shown := [name for name in islice(names, 40) if name not in OWNER_FILES]:
+        yield ", ".join(shown)
+
+
+def _conclusions(review: Review) -> Iterator[str]:
+    for earlier in reviews.of_pass(review.row.pass_id):
+        if earlier.id < review.row.id and earlier.status != "skipped":
+            yield f"{TITLES[earlier.module]}: {earlier.reason}"
+
+
+def _items(workflow: Workflow) -> Iterator[str]:
+    for item in (
+        *work_items.latest(workflow.id, ("in_progress", "needs_user"), most=4),
+        *work_items.latest(workflow.id, ("done", "dropped"), most=5),
+        *work_items.latest(workflow.id, ("idea",), most=10),
+    ):
+        check = f"; {item.metric}, check {item.check_at}" if item.check_at else ""
+        yield f"{item.ref} ({item.status}{check}) {one_line(item.title, 100)} {' '.join(item.links[:1])}"
+
+
+def _decisions(workflow: Workflow) -> Iterator[str]:
+    for decision in decisions.in_state(workflow.id, "open")[:4]:
+        yield f"{decision.ref} (unanswered) {one_line(decision.question.title, 100)}"
+    for decision in decisions.last_answered(workflow.id, 5):
+        said = " ".join(filter(None, (f'"{decision.chosen.label}".', decision.note, decision.outcome)))
+        yield f"{decision.ref} {one_line(decision.question.title, 100)} The owner: {one_line(said, 250)}"
+
+
+def _last_review(review: Review) -> Iterator[str]:
+    earlier = (note for note in review_notes(review.workflow.id, GOAL_WORK) if note.status != "running")
+    if last := next((note for note in earlier if note.requests), None):
+        yield f"{last.at:%Y-%m-%d}: {one_line(last.reason, 200)}"
+        if last.note != last.reason:
+            yield last.note

@@ -1,0 +1,60 @@
+"""Goal Work: what would move the metric? Code does its part first, then the model takes one turn."""
+
+from importlib.resources import files
+
+from prefect_pulse.flows.actions import attempt
+from prefect_pulse.flows.goal_work.rules import ask_about_unconfirmed_rules
+from prefect_pulse.flows.review import Review, module_flow
+from prefect_pulse.ledger import changes, news, reviews
+from prefect_pulse.ledger.reviews import Result
+from prefect_pulse.ledger.views import measures
+from prefect_pulse.ledger.views.status import goal
+from prefect_pulse.policy.actions import WriteWork
+from prefect_pulse.policy.modules import GOAL_WORK
+from prefect_pulse.settings import settings
+from prefect_pulse.wording import count
+from prefect_pulse.workflow.folder import BREAKDOWNS, digest
+
+_WAITING = "Goal Work finding the gap and doing the work: drafts, extra runs and challenges to rules."
+
+
+@module_flow(GOAL_WORK)
+def goal_work(review: Review) -> None:
+    """Checks the goal, breaks the metric down and asks about unconfirmed rules. Then the model does the work."""
+    workflow = review.workflow
+    unread = news.unread(workflow.id, by_model=True)
+    reviews.read_news(review.row, unread[0].id if unread else news.last_id(workflow.id))
+    breakdown = _save_breakdown(review)
+    asked = ask_about_unconfirmed_rules(review)
+    if settings().model is None:
+        said = [f"The goal is {goal(workflow).state.replace('_', ' ').replace('no target', 'without a target')}."]
+        said += ["The breakdown is up to date."] * bool(breakdown)
+        said += [f"Asked about {count(asked, 'unconfirmed rule')}."] * bool(asked)
+        reviews.record_result(review.row, Result(" ".join(said), waiting=_WAITING))
+        return
+
+    from prefect_pulse.flows.goal_work.brief import brief
+    from prefect_pulse.flows.tools.turn import GOAL_WORK_TOOLS, think
+
+    think(
+        review, files(__package__).joinpath("prompt.md").read_text(), brief(review, unread, breakdown), GOAL_WORK_TOOLS
+    )
+
+
+def _save_breakdown(review: Review) -> str | None:
+    """Of the primary metric, or the owner's first if that one is built in. It is announced when its findings change."""
+    workflow = review.workflow
+    metrics = filter(None, (workflow.config.primary_metric, *workflow.config.metrics))
+    metric = next((metric for metric in metrics if not metric.is_built_in), None)
+    if metric is None:
+        return None
+    from prefect_pulse.metrics.breakdown import break_down
+
+    found = break_down(metric, measures.values(workflow, metric))
+    if not found.comparisons:
+        return None
+    path = f"{BREAKDOWNS}/{metric.id}.md"
+    key = f"{path}/{digest(str(sorted((it.dimension, it.group, it.direction) for it in found.differences)))}"
+    headline = None if changes.last_state(workflow.id, key) else f"Breakdown: {found.headline}"
+    attempt(WriteWork(path=path, content=found.markdown(), headline=headline, key=key), review)
+    return f"{found.headline} ({path})"

@@ -1,0 +1,75 @@
+"""The runs that Pulse starts: a retry in the folder itself, or an extra run whose outputs are set apart."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from prefect_pulse.flows.workflow_run import run_steps
+from prefect_pulse.ledger import leases, runs
+from prefect_pulse.ledger.tables import Run
+from prefect_pulse.policy.actions import RunSteps
+from prefect_pulse.settings import home
+from prefect_pulse.tasks import files
+from prefect_pulse.tasks.scratch import Scratch, read_within_limit
+from prefect_pulse.tasks.secrets import Secrets
+from prefect_pulse.tasks.steps.setting import Setting
+from prefect_pulse.workflow.folder import WORK, Workflow
+from prefect_pulse.workflow.paths import files_at
+from prefect_pulse.workflow.privacy import Privacy
+
+
+def start_run(action: RunSteps, workflow: Workflow, pass_id: int | None) -> tuple[Run, list[str]]:
+    """Returns the run, and the files that it left under pulse/work/."""
+    steps = [workflow.plan.step(name) for name in action.steps]
+
+    def run_in(path: Path, holder: str) -> Run:
+        run = runs.start(Run(workflow_id=workflow.id, origin=action.purpose, holder=holder, pass_id=pass_id))
+        return run_steps(steps, Setting(workflow, run, path, Secrets(workflow), action.params))
+
+    if action.purpose == "retry":
+        with files.turn_on(workflow.id, workflow.folder) as folder:
+            return run_in(folder.path, folder.holder), []
+
+    with TemporaryDirectory(prefix="scratch-", dir=home()) as spare:
+        if all(workflow.effects_of(step) == "none" for step in steps):
+            with files.turn_on(workflow.id, workflow.folder):
+                scratch = Scratch(workflow, Path(spare).resolve())
+            with leases.held(leases.own_lease("run")) as holder:
+                run, written = run_in(scratch.path, holder), scratch.written()
+        else:
+            # A step that reaches outside must see the real folder, where it notes what it has already sent.
+            outputs = [output for step in steps for output in step.outputs]
+            with (
+                files.turn_on(workflow.id, workflow.folder) as folder,
+                _outputs_set_apart(workflow, outputs, Path(spare)) as written,
+            ):
+                run = run_in(folder.path, folder.holder)
+
+    kept = {f"{WORK}/runs/{run.ref}/{name}": content for name, content in written.items()}
+    with files.turn_on(workflow.id, workflow.folder) as folder:
+        folder.write(f"Kept the outputs of run {run.ref}", kept)
+    return run, sorted(kept)
+
+
+@contextmanager
+def _outputs_set_apart(workflow: Workflow, outputs: list[str], spare: Path) -> Iterator[dict[str, bytes]]:
+    """Fills the dict with what the block writes to these outputs, and puts the earlier files back."""
+
+    def stamps() -> dict[Path, int]:
+        return {file: file.stat().st_mtime_ns for output in outputs for file in files_at(workflow.folder / output)}
+
+    before, privacy = stamps(), Privacy(workflow)
+    copies = {file: shutil.copy2(file, spare / str(number)) for number, file in enumerate(before)}
+    written: dict[str, bytes] = {}
+    try:
+        yield written
+    finally:
+        fresh = [file for file, stamp in stamps().items() if before.get(file) != stamp]
+        written |= read_within_limit(workflow.folder, [file for file in fresh if not privacy.is_private(file)])
+        for file in fresh:
+            file.unlink()
+        for file in (file for file in copies if not file.exists()):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(copies[file], file)

@@ -1,0 +1,80 @@
+"""Technical: what went wrong, and does it go away?"""
+
+from prefect_pulse import clock
+from prefect_pulse.errors import Refused
+from prefect_pulse.flows.actions import Outcome, attempt
+from prefect_pulse.flows.apply_answer import apply_answer, ask_again
+from prefect_pulse.flows.review import Review, module_flow
+from prefect_pulse.ledger import concerns, decisions, issues, reviews
+from prefect_pulse.ledger.database import writing
+from prefect_pulse.ledger.reviews import Result
+from prefect_pulse.ledger.tables import Issue
+from prefect_pulse.policy.actions import RunSteps
+from prefect_pulse.policy.modules import TECHNICAL
+from prefect_pulse.tasks.inspection import inspect
+from prefect_pulse.wording import count, listing
+
+_YOURS = "The repair is yours to make; this closes once the step runs well."
+
+
+@module_flow(TECHNICAL)
+def technical(review: Review) -> None:
+    """Files bad runs as issues, retries the harmless steps, closes what has recovered, and passes on new leads."""
+    workflow_id, started = review.workflow.id, clock.now()
+    answers = _finish_answers(review)
+    issues.triage(workflow_id)
+    retried: dict[str | None, str] = {}
+    for issue in issues.open_issues(workflow_id, TECHNICAL):
+        if issue.workable and not issues.recovery(issue, review.workflow.plan):
+            _work_on(issue, review, retried)
+
+    standing = issues.open_issues(workflow_id, TECHNICAL)
+    endings = [ending for issue in standing if (ending := issues.recovery(issue, review.workflow.plan))]
+    leads = [lead for lead in concerns.leads(workflow_id) if not lead.judged]
+    counts = {
+        "{} closed": (len(endings), "issue"),
+        "{} left for you to repair": (len(standing) - len(endings), "issue"),
+        "{} passed on": (len(leads), "new concern"),
+        "{} taken up": (answers, "unapplied answer"),
+    }
+    said = [phrase.format(count(*amount)) for phrase, amount in counts.items() if amount[0]]
+    note = "\n".join(f"{lead.step}: {lead.text}" for lead in leads)
+    with writing():
+        reviews.record_result(review.row, Result(f"{listing(said) or 'Nothing is wrong'}.", note, endings=endings))
+        concerns.mark_judged(workflow_id, seen_by=started)
+
+
+def _finish_answers(review: Review) -> int:
+    """An answer that never started is applied. One that failed or was cut off is never repeated without asking."""
+    unfinished = decisions.in_state(review.workflow.id, "answered", "unapplied")
+    for decision in unfinished:
+        if decision.state == "answered":
+            apply_answer(decision.ref, return_state=True)
+        else:
+            ask_again(decision, review.workflow, f"Your earlier answer was not applied. {decision.outcome}")
+    return len(unfinished)
+
+
+def _work_on(issue: Issue, review: Review, retried: dict[str | None, str]) -> None:
+    step = review.workflow.plan.step(issue.step or "")
+    if not review.workflow.is_harmless(step):
+        issues.set_aside(issue, f"It was not retried, since the step is not declared harmless. {_YOURS}")
+        return
+    if inspect(review.workflow).due:
+        return  # It stays workable, for a pass in which Run is not withheld.
+    if step.id not in retried:
+        try:
+            outcome = attempt(RunSteps(steps=[step.id], purpose="retry"), review, f"{issue.title}.", issue.subject)
+        except Refused as refusal:
+            retried[step.id] = f"It was not retried. {refusal}"
+        else:
+            retried[step.id] = _describe(outcome)
+    issues.set_aside(issue, retried[step.id])
+
+
+def _describe(retry: Outcome) -> str:
+    if retry.decision:
+        return f"A retry waits for your yes in {retry.decision.ref}."
+    if retry.went_wrong:
+        return f"A retry went wrong too. {_YOURS}"
+    return f"A retry went well, but this has come back before. It closes after {issues.STEADY_RUNS} good runs in a row."

@@ -1,0 +1,67 @@
+"""Adapts the tools of a review to a model turn."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial, update_wrapper
+
+from prefect_pulse.flows.review import Review
+from prefect_pulse.flows.tools import asking, folder, records, running, state
+from prefect_pulse.ledger import reviews
+from prefect_pulse.policy.modules import GOAL_WORK
+from prefect_pulse.tasks.model.metered import Account
+from prefect_pulse.tasks.model.turn import Turn, take_turn
+from prefect_pulse.tasks.progress import say
+
+Tool = Callable[..., object]
+"""A plain function whose first argument is the review."""
+
+TIME_LIMIT_SECONDS = 3600
+
+GOAL_WORK_TOOLS: Sequence[Tool] = (
+    state.get_pulse_state,
+    state.get_goal_metrics,
+    folder.list_files,
+    folder.read_file,
+    folder.write_work,
+    running.execute_step,
+    running.run_full_workflow,
+    asking.ask_owner,
+    asking.challenge_rule,
+    records.record_pulse_goal_work,
+    records.record_pulse_result,
+)
+
+
+def think(review: Review, prompt: str, brief: str, tools: Sequence[Tool]) -> None:
+    """One turn, which ends when the model records its result."""
+    turn = Turn(
+        instructions=prompt,
+        brief=brief,
+        tools=[_bound(tool, review) for tool in tools],
+        seconds=TIME_LIMIT_SECONDS,
+        closing_tool=records.record_pulse_result.__name__,
+        watcher=_Tally(review),
+    )
+    account = Account(review.workflow, review.row.pass_id, upkeep=review.row.module != GOAL_WORK)
+    take_turn(turn, account, review.secrets.redact)
+
+
+def _bound(tool: Tool, review: Review) -> Tool:
+    bound = update_wrapper(partial(tool, review), tool)
+    del bound.__wrapped__  # or the signature would be the tool's own, with the review in it
+    return bound
+
+
+@dataclass
+class _Tally:
+    review: Review
+
+    def requested(self) -> None:
+        reviews.count_calls(self.review.row, requests=1)
+
+    def called(self, tool: str, refused: bool) -> None:
+        say(f"  {tool}{' (refused)' if refused else ''}")
+        reviews.count_calls(self.review.row, reporting=tool.startswith("record_pulse_"), refused=refused)
+
+    def is_over(self) -> bool:
+        return reviews.current(self.review.row).status != "running"

@@ -1,0 +1,82 @@
+"""A normal run: the steps of a route, in order."""
+
+from prefect import flow, task
+from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas import State, StateType
+from prefect.runtime import flow_run
+
+from prefect_pulse.ledger import recovery, runs, workflows
+from prefect_pulse.ledger.runs import StepResult
+from prefect_pulse.ledger.tables import Run, StepRun
+from prefect_pulse.policy.permissions import check_parameters
+from prefect_pulse.policy.runs import BAD, Status
+from prefect_pulse.tasks import files
+from prefect_pulse.tasks.inspection import fingerprint
+from prefect_pulse.tasks.progress import log, say
+from prefect_pulse.tasks.secrets import Secrets
+from prefect_pulse.tasks.steps.readiness import held_back
+from prefect_pulse.tasks.steps.setting import Setting
+from prefect_pulse.tasks.steps.step import perform
+from prefect_pulse.workflow.plan import Parameters, Step
+
+
+def _name() -> str:
+    given = flow_run.get_parameters()
+    return f"{given['workflow']}: {given.get('step') or given.get('route') or 'run'}"
+
+
+@flow(name="pulse-run", flow_run_name=_name, persist_result=False)
+def workflow_run(
+    workflow: str, route: str | None = None, step: str | None = None, params: Parameters | None = None
+) -> State[None]:
+    """Runs a route of a workflow, or one step."""
+    with files.turn_on(workflow, workflows.open_by_id(workflow).folder) as folder:
+        recovery.sweep(workflow)
+        loaded = workflows.open_by_id(workflow)  # as it stands now that this run has its turn
+        steps = loaded.plan.steps_of(route, step)
+        check_parameters(steps, list(params or {}))
+        run = Run(
+            workflow_id=workflow, origin="owner", route=route, holder=folder.holder, flow_run_id=flow_run.get_id()
+        )
+        run = run_steps(steps, Setting(loaded, runs.start(run), folder.path, Secrets(loaded), params or {}))
+    return _state(run.status, f"Run {run.ref}: {run.status}.")
+
+
+def run_steps(steps: list[Step], setting: Setting) -> Run:
+    """A failed step ends the run. A hollow one holds back only the steps that need its outputs."""
+    so_far: dict[str, StepRun] = {}
+
+    # It takes only a name, since Prefect walks through a task's arguments on every call.
+    @task(name="step", task_run_name="{name}", cache_policy=NO_CACHE, persist_result=False)
+    def run_step(name: str) -> State[None]:
+        so_far[name] = row = _run_step(setting.workflow.plan.step(name), setting, so_far)
+        return _state(row.status, row.reason)
+
+    try:
+        for step in steps:
+            so_far.pop(step.id, None)
+            state = run_step(step.id, return_state=True)
+            if step.id not in so_far:
+                state.result()  # raises whatever cut it off
+            if so_far[step.id].status == "failed":
+                break
+    except BaseException:
+        runs.finish(setting.run, cut_off=True)
+        raise
+    return runs.finish(setting.run)
+
+
+def _run_step(step: Step, setting: Setting, so_far: dict[str, StepRun]) -> StepRun:
+    row = runs.start_step(setting.run, step.id, fingerprint(setting.workflow, step))
+    if verdict := held_back(step, setting, so_far):
+        return runs.finish_step(setting.workflow, row, StepResult(verdict))
+    say(f"Running {step.id}…")
+    result = perform(step, setting)
+    log(result.excerpt)
+    return runs.finish_step(setting.workflow, row, result)
+
+
+def _state(status: Status, message: str) -> State[None]:
+    """Prefect shows the same word as Pulse does."""
+    kind = StateType.FAILED if status in BAD else StateType.COMPLETED
+    return State(type=kind, name="Completed" if status == "ok" else status.title(), message=message)

@@ -1,0 +1,53 @@
+"""The journal of writes to a workflow's files."""
+
+from sqlmodel import col, select
+
+from prefect_pulse.ledger import workflows
+from prefect_pulse.ledger.database import reading, writing
+from prefect_pulse.ledger.tables import Change, ChangeState
+
+
+def begin(change: Change) -> Change:
+    with writing() as session:
+        session.add(change)
+    return change
+
+
+def commit(change: Change, undoes: Change | None) -> Change:
+    with writing() as session:
+        row = session.get_one(Change, change.id)
+        row.state = "applied"
+        if undoes:
+            session.get_one(Change, undoes.id).state = "undone"
+        if not row.by_owner:
+            for path, (before, after) in row.files.items():
+                workflows.own_write(row.workflow_id, path, before, after)
+    return row
+
+
+def abandon(change: Change) -> None:
+    with writing() as session:
+        session.get_one(Change, change.id).state = "abandoned"
+
+
+def get(ref: str) -> Change:
+    with reading() as session:
+        return Change.by_ref(session, ref)
+
+
+def unfinished(workflow_id: str) -> list[Change]:
+    with reading() as session:
+        return list(session.exec(select(Change).filter_by(workflow_id=workflow_id, state="writing")))
+
+
+def last_state(workflow_id: str, key: str) -> ChangeState | None:
+    found = select(Change).filter_by(workflow_id=workflow_id, key=key).order_by(col(Change.id).desc()).limit(1)
+    with reading() as session:
+        change = session.exec(found).first()
+    return change.state if change else None
+
+
+def announced(workflow_id: str, most: int) -> list[Change]:
+    found = select(Change).filter_by(workflow_id=workflow_id, announced=True).where(Change.state == "applied")
+    with reading() as session:
+        return list(session.exec(found.order_by(col(Change.id).desc()).limit(most)))

@@ -1,0 +1,107 @@
+"""Decisions: asked once, answered only by the owner, applied at most once."""
+
+from sqlmodel import col, select, update
+
+from prefect_pulse import clock
+from prefect_pulse.errors import InputError, Refused
+from prefect_pulse.ledger import news, outbox, timer
+from prefect_pulse.ledger.database import reading, writing
+from prefect_pulse.ledger.tables import Decision, DecisionState
+from prefect_pulse.policy.actions import Question
+from prefect_pulse.policy.modules import GOAL_WORK, Module
+
+MOST_UNANSWERED = 3
+MAX_NOTE = 2000
+
+
+def ask(workflow_id: str, module: Module, question: Question, binding: str) -> Decision:
+    """The same question is never open twice, and a no stands until what it was about changes."""
+    with writing() as session:
+        same = select(Decision).where(Decision.workflow_id == workflow_id, Decision.key == question.key)
+        last = session.exec(same.order_by(col(Decision.id).desc()).limit(1)).first()
+        if last and last.binding == binding and last.state == "open":
+            return last
+        if last and last.binding == binding and last.answer and last.chosen.action is None:
+            note = f": {last.note}" if last.note else ""
+            raise Refused(f'The owner has answered this ({last.ref}) with "{last.answer}"{note}. That stands.')
+        withdraw(workflow_id, question.key, "It was asked again.")
+        waiting = sum(decision.module == GOAL_WORK for decision in in_state(workflow_id, "open"))
+        if module == GOAL_WORK and waiting >= MOST_UNANSWERED:
+            raise Refused(f"{MOST_UNANSWERED} decisions are unanswered already, so no more are raised for now.")
+        return _open(workflow_id, module, question, binding)
+
+
+def ask_again(decision: Decision, why: str, question: Question, binding: str) -> Decision:
+    with writing():
+        withdraw(decision.workflow_id, decision.key, "It was asked again.")
+        question = question.model_copy(update={"body": f"{why}\n{question.body}"})
+        again = _open(decision.workflow_id, decision.module, question, binding)
+        settle(decision, "withdrawn", f"{why} It is asked again as {again.ref}.")
+    return again
+
+
+def answer(ref: str, option_id: str, note: str | None) -> Decision:
+    with writing() as session:
+        decision = get(ref)
+        option = decision.option(option_id)
+        if option.needs_note and not (note or "").strip():
+            raise InputError(f'"{option.id}" needs your words. Add them with --note "TEXT".')
+        if len(note or "") > MAX_NOTE:
+            raise InputError(f"A note holds at most {MAX_NOTE:,} characters. Shorten it.")
+        if not _claim(decision, "open", state="answered", answer=option.id, note=note, answered_at=clock.now()):
+            said = f'was answered with "{decision.answer}"' if decision.answer else "was withdrawn"
+            raise InputError(f"{decision.ref} {said}. {decision.outcome}".strip())
+        text = f'The owner answered {decision.ref} ({decision.question.title}) with "{option.id}".'
+        news.tell(decision.workflow_id, f"the answer to {decision.ref}", f"{text} {note or ''}".strip())
+        timer.request_early(decision.workflow_id, "you answered a decision")
+        session.refresh(decision)
+    return decision
+
+
+def begin_applying(decision: Decision, holder: str) -> bool:
+    """True for exactly one caller."""
+    return _claim(decision, "answered", state="applying", holder=holder)
+
+
+def settle(decision: Decision, state: DecisionState, outcome: str) -> None:
+    with writing() as session:
+        row = session.get_one(Decision, decision.id)
+        row.state, row.outcome = state, outcome
+
+
+def withdraw(workflow_id: str, key: str, why: str) -> None:
+    with writing() as session:
+        standing = update(Decision).filter_by(workflow_id=workflow_id, key=key, state="open")
+        session.exec(standing.values(state="withdrawn", outcome=why))
+
+
+def get(ref: str, workflow_id: str | None = None) -> Decision:
+    with reading() as session:
+        return Decision.by_ref(session, ref, workflow_id)
+
+
+def in_state(workflow_id: str, *states: DecisionState) -> list[Decision]:
+    found = select(Decision).where(Decision.workflow_id == workflow_id, col(Decision.state).in_(states))
+    with reading() as session:
+        return list(session.exec(found.order_by(col(Decision.id))))
+
+
+def last_answered(workflow_id: str, most: int) -> list[Decision]:
+    found = select(Decision).where(Decision.workflow_id == workflow_id, col(Decision.state).in_(("applied", "failed")))
+    with reading() as session:
+        return list(session.exec(found.order_by(col(Decision.id).desc()).limit(most)))
+
+
+def _open(workflow_id: str, module: Module, question: Question, binding: str) -> Decision:
+    asked = question.model_dump(mode="json")
+    with writing() as session:
+        decision = Decision(workflow_id=workflow_id, module=module, key=question.key, asked=asked, binding=binding)
+        session.add(decision)
+        session.flush()
+        outbox.post(workflow_id, f"decision/{decision.id}", f"Needs you: {question.title}", question.body)
+    return decision
+
+
+def _claim(decision: Decision, expected: DecisionState, **values: object) -> bool:
+    with writing() as session:
+        return session.exec(update(Decision).filter_by(id=decision.id, state=expected).values(**values)).rowcount == 1

@@ -1,0 +1,96 @@
+"""Passes: what the Gate is told, what it decided, and how each ended."""
+
+from collections.abc import Mapping, Sequence
+
+from sqlmodel import col, select
+
+from prefect_pulse import clock
+from prefect_pulse.ledger import concerns, decisions, issues, news, reviews, runs, timer
+from prefect_pulse.ledger.database import reading, writing
+from prefect_pulse.ledger.tables import Pass, Review
+from prefect_pulse.policy.drift import ROUTES
+from prefect_pulse.policy.gate import Due, Evidence
+from prefect_pulse.policy.modules import ARCHITECTURE, DRIFT, TITLES, Module
+from prefect_pulse.policy.schedule import Outlook
+from prefect_pulse.wording import count, listing
+from prefect_pulse.workflow.folder import Workflow
+from prefect_pulse.workflow.pulse_block import PassSchedule
+
+
+def start(row: Pass, settings: PassSchedule) -> Pass:
+    """Sets the next time at once, as if this pass had failed, so that even a killed pass leaves one."""
+    with writing() as session:
+        session.add(row)
+        session.flush()
+        timer.choose(row.workflow_id, settings, Outlook(broken=True))
+    return row
+
+
+def evidence(workflow: Workflow, stale_steps: Sequence[str], has_model: bool) -> Evidence:
+    workflow_id, still_open = workflow.id, issues.open_issues(workflow.id)
+    drifting = [issue.step or ROUTES for issue in still_open if issue.module == DRIFT]
+    reviewed = reviews.last_completed(workflow_id, ARCHITECTURE)
+    reviewed_at = reviewed.started_at if reviewed else None
+    return Evidence(
+        stale_steps=list(dict.fromkeys([*stale_steps, *drifting])),
+        news=[item.subject for item in news.unread(workflow_id, by_model=has_model)],
+        last_architecture_review=reviewed_at,
+        new_runs=runs.any_since(workflow_id, reviewed_at),
+        bad_runs=issues.untriaged(workflow_id),
+        new_concerns=sum(not concern.judged for concern in concerns.leads(workflow_id)),
+        workable_issues=sum(issue.workable or bool(issues.recovery(issue, workflow.plan)) for issue in still_open),
+        unapplied_answers=len(decisions.in_state(workflow_id, "answered", "unapplied")),
+    )
+
+
+def record_gate(row: Pass, verdicts: Mapping[Module, Due]) -> None:
+    with writing() as session:
+        for module, verdict in verdicts.items():
+            review = Review(workflow_id=row.workflow_id, pass_id=row.id, module=module, due_reason=verdict.reason)
+            review.status, review.reason = ("due", "") if verdict.due else ("skipped", verdict.reason)
+            session.add(review)
+
+
+def finish(row: Pass, settings: PassSchedule, outlook: Outlook) -> Pass:
+    with writing() as session:
+        row = session.get_one(Pass, row.id)
+        shortfalls = shortfalls_of(row)
+        row.status, row.ended_at = "partial" if shortfalls else "completed", clock.now()
+        row.reason = f"{listing(shortfalls)}." if shortfalls else ""
+        timer.choose(row.workflow_id, settings, outlook)
+    return row
+
+
+def shortfalls_of(row: Pass) -> list[str]:
+    """What keeps a pass from being complete."""
+    unfinished = [review for review in reviews.of_pass(row.id) if review.status not in ("completed", "skipped")]
+    found = [f"{TITLES[review.module]} did not finish" for review in unfinished]
+    if still_open := issues.open_issues(row.workflow_id):
+        found.append(f"{count(len(still_open), 'issue')} {'is' if len(still_open) == 1 else 'are'} open")
+    return found
+
+
+def fail(row: Pass, reason: str) -> None:
+    """Its unfinished modules keep their evidence, and are due again."""
+    with writing() as session:
+        row = session.get_one(Pass, row.id)
+        row.status, row.reason, row.ended_at = "failed", reason, clock.now()
+        for review in reviews.of_pass(row.id):
+            reviews.give_up(review, "incomplete", "The pass ended before this module did.")
+
+
+def get(pass_id: int) -> Pass:
+    with reading() as session:
+        return session.get_one(Pass, pass_id)
+
+
+def last(workflow_id: str) -> Pass | None:
+    with reading() as session:
+        return session.exec(
+            select(Pass).filter_by(workflow_id=workflow_id).order_by(col(Pass.id).desc()).limit(1)
+        ).first()
+
+
+def of_flow_run(flow_run_id: str) -> Pass:
+    with reading() as session:
+        return session.exec(select(Pass).where(Pass.flow_run_id == flow_run_id)).one()

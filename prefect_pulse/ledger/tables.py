@@ -1,0 +1,325 @@
+"""The ledger's tables. A change here needs a migration; a test compares the two."""
+
+from datetime import date, datetime
+from typing import Any, ClassVar, Literal
+
+from sqlalchemy import Index, UniqueConstraint, text
+from sqlmodel import Field
+
+from prefect_pulse import clock
+from prefect_pulse.errors import InputError
+from prefect_pulse.ledger.columns import Row, Table, document, word
+from prefect_pulse.policy.actions import Option, Question
+from prefect_pulse.policy.modules import Module
+from prefect_pulse.policy.runs import Origin, Status
+from prefect_pulse.wording import suggest
+
+PassStatus = Literal["running", "completed", "partial", "failed"]
+ReviewStatus = Literal["due", "running", "skipped", "completed", "incomplete", "failed"]
+ItemStatus = Literal["idea", "in_progress", "needs_user", "done", "dropped"]
+Disposition = Literal["fixed", "not_a_problem"]
+DecisionState = Literal["open", "answered", "applying", "applied", "failed", "unapplied", "withdrawn"]
+ChangeState = Literal["writing", "applied", "undone", "abandoned"]
+
+
+def _index(table: str, *columns: str) -> Index:
+    return Index(f"ix_{table}_{'_'.join(columns)}", "workflow_id", *columns)
+
+
+def _one_while(table: str, condition: str) -> Index:
+    """At most one row for each key, among those that meet the condition."""
+    where = text(condition)
+    return Index(f"uq_{table}_key", "workflow_id", "key", unique=True, sqlite_where=where, postgresql_where=where)
+
+
+class Registration(Table, table=True):
+    __tablename__ = "pulse_workflow"
+
+    id: str = Field(primary_key=True)
+    folder: str
+    registered_at: datetime = Field(default_factory=clock.now)
+    digests: dict[str, str] = document(dict)
+    """The three files as last seen, to tell when the owner edits one."""
+    outputs: dict[str, list[str]] = document(dict)
+    """Each step's outputs as last seen, to tell when one is renamed."""
+    renamed: dict[str, str | None] = document(dict)
+    reviewed: dict[str, str] = document(dict)
+    """The mark under which Plan Drift, or the owner, last cleared each step."""
+    chosen_at: datetime | None = None
+    chosen_reason: str = ""
+    chosen_under: str = ""
+    """The mode, cron and time zone under which that time was chosen."""
+    early_at: datetime | None = None
+    early_reason: str = ""
+
+
+class Lease(Table, table=True):
+    __tablename__ = "pulse_lease"
+
+    name: str = Field(primary_key=True)
+    holder: str
+    host: str
+    pid: int
+    expires_at: datetime
+    detail: str = ""
+
+
+class News(Row, table=True):
+    """The latest word on one subject. Ids only grow, so a review remembers how far it has read."""
+
+    __tablename__ = "pulse_news"
+    __table_args__ = (UniqueConstraint("workflow_id", "subject"), _index("news", "id"), {"sqlite_autoincrement": True})
+
+    subject: str
+    text: str
+
+
+class Pass(Row, table=True):
+    __tablename__ = "pulse_pass"
+    __table_args__ = (_index("pass", "id"), _index("pass", "status"), _index("pass", "scheduled_for"))
+    letter: ClassVar[str] = "p"
+    noun: ClassVar[str] = "pass"
+
+    holder: str
+    flow_run_id: str | None = Field(default=None, index=True)
+    scheduled_for: datetime | None = None
+    """Set for an automatic pass."""
+    started_at: datetime = Field(default_factory=clock.now)
+    ended_at: datetime | None = None
+    status: PassStatus = word(default="running")
+    reason: str = ""
+
+
+class Review(Row, table=True):
+    """One module's part in one pass."""
+
+    __tablename__ = "pulse_review"
+    __table_args__ = (UniqueConstraint("pass_id", "module"), _index("review", "module", "status", "id"))
+
+    pass_id: int = Field(foreign_key="pulse_pass.id")
+    module: Module = word()
+    due_reason: str
+    status: ReviewStatus = word(default="due")
+    reason: str = ""
+    note: str | None = None
+    waiting: str | None = None
+    """What could not be done without a model."""
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    news_read: int = 0
+    proposed_at: str | None = None
+    proposed_reason: str = ""
+    requests: int = 0
+    reporting_calls: int = 0
+    refused_calls: int = 0
+
+
+class Audit(Row, table=True):
+    """Each result as it was recorded."""
+
+    __tablename__ = "pulse_audit"
+
+    review_id: int = Field(foreign_key="pulse_review.id", index=True)
+    at: datetime = Field(default_factory=clock.now)
+    result: dict[str, Any] = document(dict)
+
+
+class Run(Row, table=True):
+    __tablename__ = "pulse_run"
+    __table_args__ = (_index("run", "started_at"), _index("run", "status", "started_at"))
+    letter: ClassVar[str] = "r"
+    noun: ClassVar[str] = "run"
+
+    origin: Origin = word()
+    route: str | None = None
+    holder: str = ""
+    flow_run_id: str | None = Field(default=None, index=True)
+    pass_id: int | None = Field(default=None, foreign_key="pulse_pass.id", index=True)
+    started_at: datetime = Field(default_factory=clock.now)
+    ended_at: datetime | None = None
+    status: Status = word(default="running")
+
+
+class StepRun(Row, table=True):
+    __tablename__ = "pulse_step_run"
+    __table_args__ = (
+        _index("step_run", "step", "id"),
+        _index("step_run", "step", "status", "id"),
+        _index("step_run", "untriaged"),
+        _index("step_run", "started_at"),
+    )
+
+    run_id: int = Field(foreign_key="pulse_run.id", index=True)
+    origin: Origin = word()
+    step: str
+    fingerprint: str = ""
+    started_at: datetime = Field(default_factory=clock.now)
+    ended_at: datetime | None = None
+    seconds: float | None = None
+    """How long it took, where that is known."""
+    status: Status = word(default="running")
+    reason: str = ""
+    excerpt: str = ""
+    """The start and the end of its output."""
+    untriaged: bool = False
+
+
+class Concern(Row, table=True):
+    __tablename__ = "pulse_concern"
+    __table_args__ = (UniqueConstraint("workflow_id", "step", "gist"), _index("concern", "last_seen_at"))
+
+    step: str
+    gist: str
+    text: str
+    times: int = 0
+    last_seen_at: datetime = Field(default_factory=clock.now)
+    judged: bool = False
+
+
+class Value(Table, table=True):
+    __tablename__ = "pulse_observation"
+
+    workflow_id: str = Field(foreign_key="pulse_workflow.id", primary_key=True)
+    metric: str = Field(primary_key=True)
+    day: date = Field(primary_key=True)
+    labels: str = Field(primary_key=True)
+    value: float
+
+
+class Sample(Table, table=True):
+    """When a metric's source was last read."""
+
+    __tablename__ = "pulse_sample"
+
+    workflow_id: str = Field(foreign_key="pulse_workflow.id", primary_key=True)
+    metric: str = Field(primary_key=True)
+    mark: str
+    """The source is read again when this changes."""
+
+
+class WorkItem(Row, table=True):
+    __tablename__ = "pulse_goal_work"
+    __table_args__ = (_index("goal_work", "status", "updated_at"), _index("goal_work", "check_at"))
+    letter: ClassVar[str] = "w"
+    noun: ClassVar[str] = "work item"
+
+    title: str
+    status: ItemStatus = word()
+    detail: str = ""
+    metric: str | None = None
+    check_at: date | None = None
+    links: list[str] = document(list)
+    started_in: int | None = Field(default=None, foreign_key="pulse_pass.id", index=True)
+    updated_at: datetime = Field(default_factory=clock.now)
+
+
+class Issue(Row, table=True):
+    __tablename__ = "pulse_issue"
+    __table_args__ = (UniqueConstraint("workflow_id", "key"), _index("issue", "closed_at"))
+    letter: ClassVar[str] = "i"
+    noun: ClassVar[str] = "issue"
+
+    key: str
+    """The same fault has the same key."""
+    module: Module = word()
+    step: str | None = None
+    title: str
+    detail: str = ""
+    reopened: int = 0
+    last_step_run_id: int | None = Field(default=None, foreign_key="pulse_step_run.id")
+    workable: bool = False
+    opened_at: datetime = Field(default_factory=clock.now)
+    closed_at: datetime | None = None
+    disposition: Disposition | None = word(default=None, nullable=True)
+    resolution: str = ""
+
+    @property
+    def subject(self) -> str:
+        """The key of the notice, and of any decision, about this issue."""
+        return f"issue/{self.id}"
+
+
+class Decision(Row, table=True):
+    __tablename__ = "pulse_decision"
+    __table_args__ = (
+        _one_while("decision", "state = 'open'"),
+        _index("decision", "state"),
+        _index("decision", "key", "id"),
+    )
+    letter: ClassVar[str] = "d"
+    noun: ClassVar[str] = "decision"
+
+    key: str
+    module: Module = word()
+    asked: dict[str, Any] = document(dict)
+    binding: str
+    """A digest of what was shown. The answer holds only while that is unchanged."""
+    state: DecisionState = word(default="open")
+    asked_at: datetime = Field(default_factory=clock.now)
+    answer: str | None = None
+    note: str | None = None
+    answered_at: datetime | None = None
+    holder: str = ""
+    outcome: str = ""
+
+    @property
+    def question(self) -> Question:
+        return Question.model_validate(self.asked)
+
+    @property
+    def chosen(self) -> Option:
+        return self.option(self.answer or "")
+
+    def option(self, name: str) -> Option:
+        options = {option.id: option for option in self.question.options}
+        if name.strip().lower() not in options:
+            raise InputError(f'{self.ref} has no option "{name}". {suggest(name, options)}')
+        return options[name.strip().lower()]
+
+
+class Change(Row, table=True):
+    """One write to the workflow's files, all or nothing."""
+
+    __tablename__ = "pulse_change"
+    __table_args__ = (_index("change", "state"), _index("change", "key"), _index("change", "announced", "id"))
+    letter: ClassVar[str] = "c"
+    noun: ClassVar[str] = "change"
+
+    title: str
+    key: str = ""
+    by_owner: bool = False
+    announced: bool = False
+    """Listed under Did for you."""
+    files: dict[str, list[str | None]] = document(dict)
+    """For each path, the digests of its content before and after. None means that there is no file."""
+    state: ChangeState = word(default="writing")
+    at: datetime = Field(default_factory=clock.now)
+
+
+class Charge(Row, table=True):
+    """One model request: its worst case while it is in flight, then what it cost."""
+
+    __tablename__ = "pulse_charge"
+    __table_args__ = (_index("charge", "at"),)
+
+    pass_id: int | None = Field(default=None, foreign_key="pulse_pass.id", index=True)
+    step: str | None = None
+    capped: bool
+    """False for a prompt step in a run that Pulse did not start."""
+    upkeep: bool = False
+    tokens: int
+    usd: float | None = None
+    at: datetime = Field(default_factory=clock.now)
+
+
+class Notice(Row, table=True):
+    """The outbox. A standing notice is about a problem, which is announced once for as long as it lasts."""
+
+    __tablename__ = "pulse_outbox"
+    __table_args__ = (_one_while("outbox", "standing"),)
+
+    key: str
+    title: str
+    body: str = ""
+    standing: bool = False
+    at: datetime = Field(default_factory=clock.now)

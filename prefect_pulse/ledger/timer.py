@@ -1,0 +1,66 @@
+"""When each workflow's next pass is."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from sqlmodel import col, func, select
+
+from prefect_pulse import clock
+from prefect_pulse.ledger.database import reading, writing
+from prefect_pulse.ledger.tables import Pass, Registration
+from prefect_pulse.policy import schedule
+from prefect_pulse.policy.schedule import NextPulse, Outlook, Timing
+from prefect_pulse.workflow.pulse_block import PassSchedule
+
+
+def next_pulse(workflow_id: str, settings: PassSchedule) -> NextPulse:
+    with reading() as session:
+        row = session.get_one(Registration, workflow_id)
+    if row.chosen_at is None or row.chosen_under != _terms(settings):
+        # The first time, and the first under new settings, is stored too, so that it does not recede.
+        row = _store(workflow_id, settings, schedule.timer(settings, timing(workflow_id), None, None, clock.now()))
+    assert row.chosen_at
+    chosen = NextPulse(row.chosen_at, row.chosen_reason)
+    early = NextPulse(row.early_at, row.early_reason) if row.early_at else None
+    return schedule.timer(settings, timing(workflow_id), chosen, early, clock.now())
+
+
+def choose(workflow_id: str, settings: PassSchedule, outlook: Outlook) -> None:
+    starts = _last_starts(workflow_id)
+    outlook = replace(outlook, last_gap=starts[0] - starts[1] if len(starts) == 2 else None)
+    _store(workflow_id, settings, schedule.choose_next(settings, timing(workflow_id), outlook, clock.now()))
+
+
+def request_early(workflow_id: str, reason: str) -> None:
+    with writing() as session:
+        row = session.get_one(Registration, workflow_id)
+        if row.early_at is None:
+            row.early_at, row.early_reason = clock.now(), reason
+
+
+def clear_early(workflow_id: str) -> None:
+    with writing() as session:
+        session.get_one(Registration, workflow_id).early_at = None
+
+
+def timing(workflow_id: str) -> Timing:
+    with reading() as session:
+        automatic = session.exec(select(func.max(Pass.scheduled_for)).where(Pass.workflow_id == workflow_id)).one()
+    return Timing(last_automatic_start=automatic, last_pass_start=next(iter(_last_starts(workflow_id)), None))
+
+
+def _store(workflow_id: str, settings: PassSchedule, chosen: NextPulse) -> Registration:
+    with writing() as session:
+        row = session.get_one(Registration, workflow_id)
+        row.chosen_at, row.chosen_reason, row.chosen_under = chosen.at, chosen.reason, _terms(settings)
+    return row
+
+
+def _terms(settings: PassSchedule) -> str:
+    return settings.model_dump_json(include={"mode", "cron", "timezone"})
+
+
+def _last_starts(workflow_id: str) -> list[datetime]:
+    starts = select(Pass.started_at).where(Pass.workflow_id == workflow_id).order_by(col(Pass.id).desc())
+    with reading() as session:
+        return list(session.exec(starts.limit(2)))

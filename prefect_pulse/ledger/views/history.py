@@ -1,0 +1,78 @@
+"""Past reviews with their notes, and past runs with their times."""
+
+from collections import defaultdict
+from datetime import datetime
+
+from pydantic import BaseModel
+from sqlmodel import col, select
+
+from prefect_pulse.errors import InputError
+from prefect_pulse.ledger.database import reading
+from prefect_pulse.ledger.tables import Pass, Review, ReviewStatus, StepRun
+from prefect_pulse.policy.modules import TITLES, Module
+from prefect_pulse.policy.runs import NORMAL
+from prefect_pulse.policy.statistics import Timed
+
+MOST_NOTES = 50
+MOST_STEP_RUNS = 20_000
+
+_HELD: tuple[ReviewStatus, ...] = ("running", "completed", "incomplete", "failed")
+
+
+class ReviewNote(BaseModel):
+    run: str
+    module: Module
+    at: datetime | None
+    status: ReviewStatus
+    finished: bool
+    reason: str
+    note: str
+    """The review's note, or its recorded reason when it left none."""
+    requests: int
+    reporting_calls: int
+    refused_calls: int
+
+
+def review_notes(workflow_id: str, module: Module, limit: int = 3, run: str | None = None) -> list[ReviewNote]:
+    """A module's latest reviews, newest first, or its review in one pass."""
+    if not 1 <= limit <= MOST_NOTES:
+        raise InputError(f"The limit is from 1 to {MOST_NOTES}.")
+    own = select(Review).filter_by(workflow_id=workflow_id, module=module).order_by(col(Review.id).desc()).limit(limit)
+    with reading() as session:
+        if run:
+            found = list(session.exec(own.where(Review.pass_id == Pass.by_ref(session, run, workflow_id).id)))
+        else:
+            found = [review for status in _HELD for review in session.exec(own.where(Review.status == status))]
+    return [_note(review) for review in sorted(found, key=lambda review: -review.id)[:limit]]
+
+
+def review_history(workflow_id: str, limit: int = MOST_NOTES, run: str | None = None) -> dict[Module, list[ReviewNote]]:
+    """The limit is for each module, so that a busy one hides no other."""
+    return {module: review_notes(workflow_id, module, limit, run) for module in TITLES}
+
+
+def step_times(workflow_id: str, since: datetime) -> dict[str, list[Timed]]:
+    rows = select(StepRun.step, col(StepRun.status), StepRun.seconds).where(
+        StepRun.workflow_id == workflow_id,
+        StepRun.started_at >= since,
+        col(StepRun.origin).in_(NORMAL),
+        col(StepRun.status).not_in(("running", "skipped")),
+    )
+    times = defaultdict(list)
+    with reading() as session:
+        latest = session.exec(rows.order_by(col(StepRun.started_at).desc()).limit(MOST_STEP_RUNS)).all()
+    for step, status, seconds in reversed(latest):
+        times[step].append(Timed(status, seconds))
+    return times
+
+
+def _note(review: Review) -> ReviewNote:
+    finished = review.status in ("completed", "skipped")
+    text = review.note or review.reason
+    return ReviewNote(
+        **review.model_dump(include=set(ReviewNote.model_fields) - {"note"}),
+        run=f"{Pass.letter}{review.pass_id}",
+        at=review.started_at,
+        finished=finished,
+        note=text if finished else f"This review did not finish. {text}".strip(),
+    )

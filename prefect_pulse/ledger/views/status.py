@@ -1,0 +1,232 @@
+"""Everything that an owner wants to know about a workflow, as one typed model."""
+
+from datetime import date, datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from prefect_pulse.ledger import (
+    changes,
+    charges,
+    concerns,
+    decisions,
+    issues,
+    outbox,
+    passes,
+    reviews,
+    timer,
+    work_items,
+)
+from prefect_pulse.ledger.recovery import sweep
+from prefect_pulse.ledger.tables import Change, Decision, Disposition, Issue, Pass, PassStatus, ReviewStatus, WorkItem
+from prefect_pulse.ledger.views import measures
+from prefect_pulse.metrics.goal_check import GoalState
+from prefect_pulse.policy.modules import Module
+from prefect_pulse.policy.schedule import NextPulse
+from prefect_pulse.workflow.folder import WORK, Workflow
+from prefect_pulse.workflow.pulse_block import Stop
+
+MOST = 10
+
+
+class View(BaseModel):
+    model_config = ConfigDict(frozen=True, from_attributes=True, serialize_by_alias=True, defer_build=True)
+
+
+class Goal(View):
+    text: str | None
+    metric: str | None = None
+    name: str | None = None
+    state: GoalState = "not_measured"
+    reason: str = "No metric measures it. Add one with pulse goals."
+
+
+class ModuleView(View):
+    module: Module
+    status: ReviewStatus
+    reason: str
+    due_reason: str
+    waiting: str | None
+
+
+class PassView(View):
+    id: str
+    status: PassStatus
+    reason: str
+    started_at: datetime
+    model_requests: int
+    cost_usd: float
+    flow_run_id: str | None
+    modules: list[ModuleView]
+
+
+class Need(View):
+    id: str
+    kind: Literal["approval", "challenge", "question"]
+    title: str
+    body: str
+    options: list[str]
+    labels: dict[str, str]
+    needs_note: list[str]
+    recommendation: str | None
+    rule: str | None
+
+
+class Unapplied(View):
+    id: str
+    title: str
+    outcome: str
+
+
+class Work(View):
+    id: str
+    title: str
+    at: datetime
+    detail: str = ""
+    status: str = "done"
+    metric: str | None = None
+    check_at: date | None = None
+    links: list[str] = []
+    effect: str | None = None
+    can_undo: bool = False
+
+
+class RuleView(View):
+    text: str
+    kind: Literal["boundary", "choice"] = Field(serialization_alias="class")
+    confirmed: bool
+    challenged: bool
+
+
+class Lead(View):
+    step: str
+    text: str
+    times: int
+    judged: bool
+
+
+class IssueView(View):
+    id: str
+    title: str
+    step: str | None
+    disposition: Disposition | None
+    resolution: str
+
+
+class Issues(View):
+    open: list[IssueView]
+    closed: list[IssueView]
+
+
+class Status(View):
+    id: str
+    label: str
+    folder: str
+    enabled: bool
+    autonomy: Stop
+    goal: Goal
+    next_pulse: NextPulse | None
+    last_pass: PassView | None
+    needs_you: list[Need]
+    unapplied: list[Unapplied]
+    did_for_you: list[Work]
+    next_up: list[Work]
+    rules: list[RuleView]
+    concerns: list[Lead]
+    issues: Issues
+    alarms: list[str]
+    month_cost_usd: float
+
+
+def status(workflow: Workflow, of_pass: Pass | None = None) -> Status:
+    """With `of_pass`, that pass stands as the last, and only what it did is listed as done."""
+    sweep(workflow.id)
+    settings = workflow.config.pulse
+    needs = [_need(decision) for decision in decisions.in_state(workflow.id, "open")]
+    challenged = {need.rule for need in needs if need.kind == "challenge"}
+    last_pass = of_pass or passes.last(workflow.id)
+    return Status(
+        id=workflow.id,
+        label=workflow.title,
+        folder=str(workflow.folder),
+        enabled=settings.enabled,
+        autonomy=settings.autonomy.stop,
+        goal=goal(workflow),
+        next_pulse=timer.next_pulse(workflow.id, settings.schedule) if settings.enabled else None,
+        last_pass=_pass(last_pass) if last_pass else None,
+        needs_you=needs,
+        unapplied=[
+            Unapplied(id=decision.ref, title=decision.question.title, outcome=decision.outcome)
+            for decision in decisions.in_state(workflow.id, "answered", "unapplied")
+        ],
+        did_for_you=[work for work in _did_for_you(workflow.id) if not of_pass or work.at >= of_pass.started_at],
+        next_up=[item_view(item) for item in work_items.latest(workflow.id, ("idea", "in_progress"), MOST)],
+        rules=[
+            RuleView(
+                text=rule.text,
+                kind=rule.kind or "boundary",
+                confirmed=rule.confirmed,
+                challenged=rule.text in challenged,
+            )
+            for rule in workflow.soul.rules
+        ],
+        concerns=[Lead.model_validate(concern) for concern in concerns.leads(workflow.id)],
+        issues=Issues(
+            open=[_issue(issue) for issue in issues.open_issues(workflow.id)],
+            closed=[_issue(issue) for issue in issues.closed_issues(workflow.id, MOST)],
+        ),
+        alarms=[alarm.title for alarm in outbox.alarms(workflow.id) if not alarm.key.startswith("issue/")],
+        month_cost_usd=charges.this_month(workflow).usd,
+    )
+
+
+def goal(workflow: Workflow) -> Goal:
+    text, metric = next(iter(workflow.soul.primary), None), workflow.config.primary_metric
+    if metric is None:
+        return Goal(text=text)
+    check = measures.check(workflow, metric)
+    return Goal(text=text, metric=metric.id, name=metric.title, state=check.state, reason=check.reason)
+
+
+def item_view(item: WorkItem) -> Work:
+    shown = item.model_dump(include={"title", "detail", "status", "metric", "check_at", "links"})
+    return Work(id=item.ref, at=item.updated_at, **shown)
+
+
+def _did_for_you(workflow_id: str) -> list[Work]:
+    items = map(item_view, work_items.latest(workflow_id, ("done", "needs_user"), MOST))
+    # A later report on the same file takes the place of an earlier one.
+    edits = {tuple(work.links) or work.id: work for work in map(_change, changes.announced(workflow_id, MOST)[::-1])}
+    return sorted([*items, *edits.values()], key=lambda work: work.at, reverse=True)[:MOST]
+
+
+def _change(change: Change) -> Work:
+    links = [path for path in change.files if path.startswith(WORK)]
+    return Work(id=change.ref, title=change.title, at=change.at, links=links, can_undo=not links)
+
+
+def _pass(row: Pass) -> PassView:
+    spend = charges.of_pass(row.id)
+    return PassView(
+        **row.model_dump(include={"status", "reason", "started_at", "flow_run_id"}),
+        id=row.ref,
+        model_requests=spend.requests,
+        cost_usd=spend.usd,
+        modules=[ModuleView.model_validate(review) for review in reviews.of_pass(row.id)],
+    )
+
+
+def _need(decision: Decision) -> Need:
+    question = decision.question
+    return Need(
+        **question.model_dump(include={"kind", "title", "recommendation", "rule"}),
+        body="\n".join([question.body, *question.shown]),
+        id=decision.ref,
+        options=[option.id for option in question.options],
+        labels={option.id: option.label for option in question.options},
+        needs_note=[option.id for option in question.options if option.needs_note],
+    )
+
+
+def _issue(issue: Issue) -> IssueView:
+    return IssueView(id=issue.ref, **issue.model_dump(include={"title", "step", "disposition", "resolution"}))

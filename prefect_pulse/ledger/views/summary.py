@@ -1,0 +1,105 @@
+"""A status in words, for the terminal and for Prefect. It leads with Did for you, Needs you and Challenges."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import tzinfo
+
+from prefect_pulse.ledger.views.status import Need, PassView, Status, Work
+from prefect_pulse.policy.modules import TITLES
+from prefect_pulse.wording import count, moment, one_line
+
+
+@dataclass(frozen=True)
+class Entry:
+    text: str
+    details: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    entries: Sequence[Entry]
+    when_empty: str | None = None
+    """Without this, an empty section is left out."""
+
+
+def sections(status: Status, zone: tzinfo, with_rules: bool = False) -> list[Section]:
+    needs = [_need(need) for need in status.needs_you if need.kind != "challenge"]
+    needs += [Entry(f"Your answer to {it.id} is not applied: {it.title}", [it.outcome]) for it in status.unapplied]
+    modules = status.last_pass.modules if status.last_pass else []
+    every = [
+        Section("Did for you", [_work(work) for work in status.did_for_you], "Nothing new."),
+        Section("Needs you", needs + [Entry(alarm) for alarm in status.alarms], "Nothing."),
+        Section("Challenges", [_need(need) for need in status.needs_you if need.kind == "challenge"], "None."),
+        Section("Goal", [_goal(status)]),
+        Section("Next up", [Entry(work.title) for work in status.next_up]),
+        Section("Open issues", [Entry(issue.title, [issue.resolution]) for issue in status.issues.open]),
+        Section("Concerns", [Entry(f"{lead.step}: {lead.text}") for lead in status.concerns[:5]]),
+        Section("Rules", list(_rules(status)) if with_rules else []),
+        Section("Waiting for a model (set PULSE_MODEL)", [Entry(it.waiting) for it in modules if it.waiting]),
+        Section("Last pass", [_pass(status.last_pass, zone)] if status.last_pass else [], "None yet. Try pulse now."),
+    ]
+    return [section for section in every if section.entries or section.when_empty]
+
+
+def next_line(status: Status, zone: tzinfo) -> str:
+    if status.next_pulse is None:
+        return 'Pulse is off for this workflow. Set "enabled": true in workflow.json to turn it on.'
+    return f"Next Pulse: {moment(status.next_pulse.at, zone)}, because {status.next_pulse.reason}."
+
+
+def markdown(status: Status, zone: tzinfo) -> str:
+    lines = []
+    for section in sections(status, zone):
+        lines += ["", f"## {_escape(section.title)}", ""]
+        for entry in section.entries or [Entry(section.when_empty or "")]:
+            lines += [f"- {_escape(entry.text)}", *(f"  - {_escape(line)}" for line in entry.details if line)]
+    return "\n".join([*lines, "", _escape(next_line(status, zone))]).strip()
+
+
+def _escape(text: str) -> str:
+    """Text from logs and models must not become a link, an image or markup."""
+    return re.sub(r"[\\`*_\[\]<>#|~&!@]|:(?=//)|(?<=www)\.", r"\\\g<0>", " ".join(text.split()))
+
+
+def _work(work: Work) -> Entry:
+    details = [one_line(work.detail, 400), *work.links]
+    if work.check_at:
+        details.append(f"Should move {work.metric}. To be checked on {work.check_at}.")
+    if work.can_undo:
+        details.append(f"To take it back: pulse undo {work.id}")
+    return Entry(f"{work.title} (waits for you)" if work.status == "needs_user" else work.title, details)
+
+
+def _need(need: Need) -> Entry:
+    commands = {
+        option: f"pulse answer {need.id} {option}" + (' --note "…"' if option in need.needs_note else "")
+        for option in need.options
+    }
+    width = max(map(len, commands.values()))
+    answers = [
+        f"{command:{width}}   {need.labels[option]}{' (recommended)' if option == need.recommendation else ''}"
+        for option, command in commands.items()
+    ]
+    return Entry(need.title, [*need.body.splitlines(), *answers])
+
+
+def _goal(status: Status) -> Entry:
+    goal = status.goal
+    check = f"{goal.name}: {goal.state.replace('_', ' ')}. {goal.reason}" if goal.name else goal.reason
+    return Entry(goal.text, [check]) if goal.text else Entry(check)
+
+
+def _rules(status: Status) -> Iterator[Entry]:
+    for rule in status.rules:
+        tags = [rule.kind, *["unconfirmed"] * (not rule.confirmed), *["challenged"] * rule.challenged]
+        yield Entry(f"{rule.text} ({', '.join(tags)})")
+
+
+def _pass(last: PassView, zone: tzinfo) -> Entry:
+    cost = count(last.model_requests, "model request") + (f", ${last.cost_usd:.2f}" if last.cost_usd else "")
+    return Entry(
+        f"{moment(last.started_at, zone)}: {last.status}, {cost}. {last.reason}".strip(),
+        [f"{TITLES[it.module]}: {it.status}. {it.reason or it.due_reason}" for it in last.modules],
+    )

@@ -1,0 +1,143 @@
+"""The one writer of a workflow's files: journalled, whole or not at all, and with undo."""
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from uuid import uuid4
+
+from prefect_pulse.errors import InputError, PulseError
+from prefect_pulse.ledger import changes, leases
+from prefect_pulse.ledger.tables import Change
+from prefect_pulse.settings import home
+from prefect_pulse.wording import listing
+from prefect_pulse.workflow.folder import digest
+from prefect_pulse.workflow.paths import confine
+
+Contents = Mapping[str, bytes | None]
+"""What each path is to hold. None removes the file."""
+
+
+class ChangedSince(InputError):
+    """An undo would overwrite later edits."""
+
+
+class Folder:
+    """A workflow's folder, while this process has its turn on it."""
+
+    def __init__(self, workflow_id: str, path: Path, holder: str) -> None:
+        self.workflow_id, self.path, self.holder = workflow_id, path, holder
+
+    def write(
+        self,
+        title: str,
+        contents: Contents,
+        *,
+        key: str = "",
+        by_owner: bool = False,
+        announced: bool = False,
+        undoes: Change | None = None,
+    ) -> Change | None:
+        """Returns None when the files hold that already."""
+        try:
+            versions = {name: [_store(self._read(name)), _store(content)] for name, content in contents.items()}
+        except OSError as error:
+            raise InputError(f"Cannot write {listing(list(contents))}: {error.strerror}.") from None
+        files = {name: pair for name, pair in versions.items() if pair[0] != pair[1]}
+        if not files and not undoes:
+            return None
+        change = Change(workflow_id=self.workflow_id, title=title, key=key, files=files)
+        change.by_owner, change.announced = by_owner, announced
+        changes.begin(change)
+        try:
+            for name, (_, after) in files.items():
+                _put(confine(self.path, name), _fetch(after))
+        except OSError as error:
+            self.roll_back(change)
+            raise PulseError(f"Cannot write {name}: {error.strerror}. Nothing was changed.") from None
+        return changes.commit(change, undoes)
+
+    def undo(self, ref: str, force: bool = False) -> Change:
+        """An undo is a change too, so what a forced one overwrites can be had back."""
+        change = changes.get(ref)
+        if change.state != "applied":
+            raise InputError(f"{change.ref} is {change.state}, so there is nothing to undo.")
+        edited = [name for name, (_, after) in change.files.items() if self._version(name) != after]
+        if edited and not force:
+            raise ChangedSince(f"{listing(edited)} changed after {change.ref}. Undoing it discards those edits too.")
+        earlier = {name: _fetch(before) for name, (before, _) in change.files.items()}
+        undone = self.write(f"Undid {change.ref}: {change.title}", earlier, by_owner=True, undoes=change)
+        assert undone
+        return undone
+
+    def roll_back(self, change: Change) -> None:
+        for name, (before, after) in change.files.items():
+            if self._version(name) == after:
+                _put(confine(self.path, name), _fetch(before))
+        changes.abandon(change)
+
+    def _read(self, name: str) -> bytes | None:
+        target = confine(self.path, name)
+        return target.read_bytes() if target.exists() else None
+
+    def _version(self, name: str) -> str | None:
+        content = self._read(name)
+        return None if content is None else digest(content)
+
+
+_turn: ContextVar[Folder | None] = ContextVar("turn", default=None)
+
+
+@contextmanager
+def turn_on(workflow_id: str, path: Path) -> Iterator[Folder]:
+    """Waits for the folder. A write that a dead process left half done is rolled back before anyone sees it."""
+    if (folder := _turn.get()) and folder.workflow_id == workflow_id:
+        yield folder
+        return
+    with leases.held(leases.folder_lease(workflow_id), waiting="Waiting for a run or a write to end.") as holder:
+        folder = Folder(workflow_id, path, holder)
+        for change in changes.unfinished(workflow_id):
+            folder.roll_back(change)
+        token = _turn.set(folder)
+        try:
+            yield folder
+        finally:
+            _turn.reset(token)
+
+
+def _store(content: bytes | None) -> str | None:
+    """Versions are kept beside the ledger and not in it, since an owner's file may hold a credential."""
+    if content is None:
+        return None
+    version = digest(content)
+    if not _version_file(version).exists():
+        _put(_version_file(version), content)
+    return version
+
+
+def _fetch(version: str | None) -> bytes | None:
+    return None if version is None else _version_file(version).read_bytes()
+
+
+def _version_file(version: str) -> Path:
+    return home() / "journal" / version[:2] / version
+
+
+def _put(target: Path, content: bytes | None) -> None:
+    if content is None:
+        target.unlink(missing_ok=True)
+        return
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".pulse-{uuid4().hex}")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,56 @@
+"""Looking at what a plan refers to, for Plan Drift and `pulse check`."""
+
+from dataclasses import dataclass
+from functools import cache
+
+from prefect_pulse.ledger import workflows
+from prefect_pulse.policy import drift
+from prefect_pulse.workflow.folder import Workflow
+from prefect_pulse.workflow.plan import Step
+from prefect_pulse.workflow.scripts import code_files, entry_files, source_of
+
+
+@dataclass(frozen=True)
+class Inspection:
+    faults: list[drift.Fault]
+    marks: dict[str, str]
+    stale: list[str]
+    """Steps that are not as they were last cleared."""
+
+    @property
+    def due(self) -> list[str]:
+        """What keeps Plan Drift due: stale steps, and broken references that belong to no step."""
+        return self.stale + [drift.ROUTES] * any(fault.step is None for fault in self.faults)
+
+
+def inspect(workflow: Workflow, ask_prefect: bool = True) -> Inspection:
+    folder, steps, known = workflow.folder, workflow.plan.steps, workflows.registration(workflow.id)
+    read = cache(source_of)
+    found = drift.Surroundings(
+        code={step.id: {name: read(folder / name) for name in code_files(step, folder)} for step in steps},
+        missing_files={
+            step.id: [
+                name
+                for name in entry_files(step, folder)
+                if not (folder / name).exists() and not workflow.producers_of(name)
+            ]
+            for step in steps
+        },
+        needs_on_disk={need for step in steps for need in step.needs if (folder / need).exists()},
+        renamed=known.renamed,
+        missing_deployments=_missing_deployments(workflow) if ask_prefect else (),
+    )
+    faults = drift.find_faults(workflow, found)
+    marks = drift.review_marks(workflow, found, faults)
+    return Inspection(faults, marks, [step for step, mark in marks.items() if known.reviewed.get(step) != mark])
+
+
+def fingerprint(workflow: Workflow, step: Step) -> str:
+    code = {name: source_of(workflow.folder / name) for name in code_files(step, workflow.folder)}
+    return drift.fingerprint(step, code)
+
+
+def _missing_deployments(workflow: Workflow) -> set[str]:
+    from prefect_pulse.tasks.steps.deployment import missing_deployments
+
+    return missing_deployments(workflow)

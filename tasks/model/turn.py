@@ -1,0 +1,154 @@
+"""One model turn. Everything that the model is shown passes through the redactor here."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from pydantic import ValidationError
+from pydantic_ai import Agent, ModelRetry, RunContext, Tool
+from pydantic_ai.capabilities import AbstractCapability, Caching, RetryOnModelErrors
+from pydantic_ai.capabilities.abstract import RawToolArgs, ValidatedToolArgs, WrapToolExecuteHandler
+from pydantic_ai.exceptions import (
+    AgentRunError,
+    ModelAuthenticationError,
+    ModelNotFoundError,
+    ModelQuotaExceededError,
+    ToolFailed,
+    ToolFailedError,
+    ToolRetryError,
+)
+from pydantic_ai.messages import ToolCallPart
+from pydantic_ai.tools import ToolDefinition
+from pydantic_ai.toolsets import AbstractToolset
+from pydantic_ai.usage import UsageLimits
+from pydantic_core import to_json
+
+from prefect_pulse.errors import PulseError
+from prefect_pulse.ledger import outbox
+from prefect_pulse.tasks.model.choice import ModelUnusable, chosen_model
+from prefect_pulse.tasks.model.metered import MAX_OUTPUT_TOKENS, Account, Metered
+from prefect_pulse.wording import clip, duration, one_line
+
+MAX_TOOL_REPLY = 30_000
+ATTEMPTS, FIRST_DELAY_SECONDS = 4, 2.0
+_MOST_UNCAPPED_REQUESTS = 50
+_ALARM = "model"
+
+
+class Watcher(Protocol):
+    """Whoever the turn is taken for."""
+
+    def requested(self) -> None: ...
+    def called(self, tool: str, refused: bool) -> None: ...
+    def is_over(self) -> bool: ...
+
+
+@dataclass(frozen=True)
+class Turn:
+    instructions: str
+    brief: str
+    tools: Sequence[Callable[..., object]]
+    seconds: float
+    toolsets: Sequence[AbstractToolset[None]] = ()
+    closing_tool: str | None = None
+    watcher: Watcher | None = None
+
+
+def take_turn(turn: Turn, account: Account, redact: Callable[[str], str]) -> str:
+    """Returns the model's last words. A model that only the owner can mend is tried once, and announced once."""
+    workflow_id = account.workflow.id
+    try:
+        words = _converse(turn, account, redact)
+    except ModelUnusable as error:
+        outbox.raise_alarm(workflow_id, _ALARM, f"Pulse cannot use its model: {error}")
+        raise
+    outbox.clear_alarm(workflow_id, _ALARM)
+    return words
+
+
+def _converse(turn: Turn, account: Account, redact: Callable[[str], str]) -> str:
+    model = Metered(chosen_model(), account, turn.watcher.requested if turn.watcher else lambda: None)
+    agent = Agent(
+        model,
+        instructions=turn.instructions,
+        tools=[Tool(tool, takes_ctx=False, sequential=True, strict=False) for tool in turn.tools],
+        toolsets=turn.toolsets,
+        retries=5,
+        model_settings={"max_tokens": MAX_OUTPUT_TOKENS},
+        capabilities=[
+            Caching(),
+            RetryOnModelErrors(max_attempts=ATTEMPTS, initial_delay=FIRST_DELAY_SECONDS, max_delay=120),
+            _ToolGuard(turn, redact),
+        ],
+    )
+    limits = UsageLimits(request_limit=None if account.capped else _MOST_UNCAPPED_REQUESTS)
+    try:
+        return asyncio.run(_run(agent, redact(turn.brief), turn, limits))
+    except ModelAuthenticationError:  # The provider's own words often quote the key.
+        raise ModelUnusable(f"{model.system} refused the key. Check it, and that it may use this model.") from None
+    except ModelNotFoundError:
+        raise ModelUnusable(f'{model.system} has no model "{model.model_name}". Correct PULSE_MODEL.') from None
+    except ModelQuotaExceededError:
+        raise ModelUnusable(f"the account at {model.system} is out of credit. Top it up.") from None
+    except TimeoutError:
+        raise PulseError(f"The model's turn was stopped at its time limit of {duration(turn.seconds)}.") from None
+    except (AgentRunError, RuntimeError) as error:
+        raise PulseError(f"The model's turn failed: {one_line(redact(str(error)), 300)}") from None
+
+
+async def _run(agent: Agent[None, str], brief: str, turn: Turn, limits: UsageLimits) -> str:
+    async with asyncio.timeout(turn.seconds), agent.iter(brief, usage_limits=limits) as run:
+        async for node in run:
+            # Once the result is recorded, another request would only buy a farewell.
+            if Agent.is_model_request_node(node) and turn.watcher and turn.watcher.is_over():
+                return ""
+        return run.result.output if run.result else ""
+
+
+@dataclass
+class _ToolGuard(AbstractCapability[None]):
+    """Turns a refusal into a reply that the model can act on, and redacts and bounds every reply."""
+
+    turn: Turn
+    redact: Callable[[str], str]
+    refused_in: int | None = None
+
+    async def on_tool_validate_error(
+        self,
+        ctx: RunContext[None],
+        *,
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        args: RawToolArgs,
+        error: ValidationError | ModelRetry,
+    ) -> ValidatedToolArgs:
+        problems = error.errors() if isinstance(error, ValidationError) else []
+        lines = [f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in problems]
+        raise self._refusal(ctx, call, "; ".join(lines) or str(error))
+
+    async def wrap_tool_execute(
+        self,
+        ctx: RunContext[None],
+        *,
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        args: ValidatedToolArgs,
+        handler: WrapToolExecuteHandler,
+    ) -> Any:
+        if call.tool_name == self.turn.closing_tool and self.refused_in == ctx.run_step:
+            raise self._refusal(ctx, call, "Another call in this reply was refused. Mend it or let it go, then finish.")
+        try:
+            reply = await handler(args)
+        except (PulseError, ModelRetry, ToolFailed, ToolFailedError, ToolRetryError) as error:
+            raise self._refusal(ctx, call, str(error)) from None
+        if self.turn.watcher:
+            self.turn.watcher.called(call.tool_name, refused=False)
+        text = reply if isinstance(reply, str) else to_json(reply, exclude_none=True, bytes_mode="base64").decode()
+        return clip(self.redact(text), MAX_TOOL_REPLY)
+
+    def _refusal(self, ctx: RunContext[None], call: ToolCallPart, why: str) -> ToolFailed:
+        self.refused_in = ctx.run_step
+        if self.turn.watcher:
+            self.turn.watcher.called(call.tool_name, refused=True)
+        return ToolFailed(clip(self.redact(why), 2000))

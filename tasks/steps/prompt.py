@@ -1,0 +1,101 @@
+"""A prompt step: one model turn with the step's files, the owner's rules and the MCP servers that it names."""
+
+import json
+import os
+from collections.abc import Iterator
+from importlib.resources import files
+from pathlib import Path
+
+from pydantic_ai.toolsets import AbstractToolset
+
+from prefect_pulse.errors import InputError, Refused
+from prefect_pulse.policy.concerns import is_report
+from prefect_pulse.tasks.model.metered import Account
+from prefect_pulse.tasks.model.turn import Turn, take_turn
+from prefect_pulse.tasks.steps.evidence import Evidence
+from prefect_pulse.tasks.steps.process import environment
+from prefect_pulse.tasks.steps.setting import Setting
+from prefect_pulse.wording import listing, suggest
+from prefect_pulse.workflow.paths import confine, files_at
+from prefect_pulse.workflow.plan import Step
+from prefect_pulse.workflow.privacy import Privacy
+
+MAX_INPUT_BYTES = 400_000
+
+
+def run_prompt(step: Step, setting: Setting, evidence: Evidence) -> None:
+    """With one output, the reply is that file. With several, the model writes each with a tool."""
+
+    def write_output(path: str, content: str) -> str:
+        """Write one of this step's output files, whole."""
+        if path not in step.outputs:
+            raise Refused(f"{path} is not an output of this step. {suggest(path, step.outputs)}")
+        _write(setting.folder, path, content)
+        return "Written."
+
+    run = setting.run
+    turn = Turn(
+        instructions=files(__package__).joinpath("prompt.md").read_text(),
+        brief="\n\n".join(_brief(step, setting)),
+        tools=[write_output] if len(step.outputs) > 1 else [],
+        toolsets=list(_servers(step, setting)),
+        seconds=step.timeout.total_seconds(),
+    )
+    account = Account(setting.workflow, run.pass_id, step.id, run.origin in ("extra", "retry"), run.origin == "retry")
+    lines = take_turn(turn, account, setting.secrets.redact).splitlines()
+    if len(step.outputs) == 1:
+        _write(setting.folder, step.outputs[0], "\n".join(line for line in lines if not is_report(line)).strip() + "\n")
+        lines = list(filter(is_report, lines))
+    evidence.feed("\n".join(lines).encode())
+
+
+def _brief(step: Step, setting: Setting) -> Iterator[str]:
+    assert step.prompt
+    workflow, privacy = setting.workflow, Privacy(setting.workflow)
+    inputs = [str(file.relative_to(setting.folder)) for need in step.needs for file in files_at(setting.folder / need)]
+    for name in (step.prompt, *step.needs):
+        privacy.readable(name)
+    inputs = [name for name in inputs if not privacy.is_private(workflow.folder / name)]
+    if sum(confine(setting.folder, name).stat().st_size for name in (step.prompt, *inputs)) > MAX_INPUT_BYTES:
+        raise InputError("its prompt and its needs come to more than 400 KB. Trim them in an earlier step.")
+    yield f"# Task\n{_read(setting.folder, step.prompt)}"
+    if workflow.soul.rules:
+        yield "\n".join(["# The owner's rules", *(f"- {rule.text}" for rule in workflow.soul.rules)])
+    if step.params:
+        yield f"# Parameters\n{json.dumps(setting.params_of(step), ensure_ascii=False)}"
+    for name in inputs:
+        privacy.readable(name)
+        yield f"<file path={json.dumps(name)}>\n{_read(setting.folder, name)}\n</file>"
+    if len(step.outputs) == 1:
+        yield f"Your reply is saved as {step.outputs[0]}, so give its content alone, with no code fence around it."
+    elif step.outputs:
+        yield f"Write {listing(step.outputs, most=len(step.outputs))} with write_output."
+
+
+def _servers(step: Step, setting: Setting) -> Iterator[AbstractToolset[None]]:
+    configured, secrets = setting.workflow.config.mcp_servers, setting.secrets
+    for name in step.mcp_servers:
+        from fastmcp.client.transports import StdioTransport, StreamableHttpTransport
+        from pydantic_ai.mcp import MCPToolset
+
+        if name not in configured:
+            raise InputError(f'workflow.json has no MCP server "{name}". {suggest(name, configured)}')
+        server = configured[name]
+        if server.command:
+            variables = environment(setting.workflow.folder, secrets.values(server.secrets))
+            # What a server prints may hold its secrets.
+            quiet = Path(os.devnull)
+            yield MCPToolset(StdioTransport(server.command, server.args, variables, str(setting.folder), False, quiet))
+        else:
+            headers = {header: secrets.fill(value) for header, value in server.headers.items()}
+            yield MCPToolset(StreamableHttpTransport(secrets.fill(server.url or ""), headers))
+
+
+def _read(folder: Path, name: str) -> str:
+    return confine(folder, name).read_text(encoding="utf-8-sig", errors="replace")
+
+
+def _write(folder: Path, name: str, content: str) -> None:
+    target = confine(folder, name)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_text(content, encoding="utf-8")

@@ -1,0 +1,31 @@
+"""Where, and with what, the steps of one run are run."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from prefect_pulse.ledger.tables import Run
+from prefect_pulse.tasks.secrets import Secrets
+from prefect_pulse.tasks.steps.process import environment
+from prefect_pulse.workflow.folder import Workflow
+from prefect_pulse.workflow.plan import Parameters, Step
+
+
+@dataclass(frozen=True)
+class Setting:
+    workflow: Workflow
+    run: Run
+    folder: Path
+    """The workflow's folder, or a scratch copy of it."""
+    secrets: Secrets
+    params: Parameters
+
+    def params_of(self, step: Step) -> Parameters:
+        return {name: self.params.get(name, default) for name, default in step.params.items()}
+
+    def variables(self, step: Step) -> dict[str, str]:
+        """Parameters travel as variables and are never put into the command, so they stay text."""
+        own = {"PULSE_NEEDS": "\n".join(step.needs), "PULSE_OUTPUTS": "\n".join(step.outputs)}
+        for name, value in self.params_of(step).items():
+            own[f"PULSE_PARAM_{name.upper()}"] = value if isinstance(value, str) else json.dumps(value)
+        return environment(self.workflow.folder, own | self.secrets.values(step.secrets))

@@ -1,0 +1,64 @@
+"""Running one step of any kind, and judging it."""
+
+import time
+from dataclasses import replace
+
+from prefect_pulse import clock
+from prefect_pulse.errors import PulseError
+from prefect_pulse.ledger import runs
+from prefect_pulse.ledger.runs import StepResult
+from prefect_pulse.policy.runs import Verdict, judge_outputs
+from prefect_pulse.tasks.steps import outputs
+from prefect_pulse.tasks.steps.evidence import Evidence
+from prefect_pulse.tasks.steps.process import run_command
+from prefect_pulse.tasks.steps.setting import Setting
+from prefect_pulse.workflow.plan import Step
+
+
+def perform(step: Step, setting: Setting) -> StepResult:
+    evidence, started = Evidence(setting.secrets.redact), time.monotonic()
+    try:
+        verdict = _judge(step, setting, evidence)
+    except (PulseError, OSError) as error:
+        verdict = Verdict("failed", f"could not run: {error}")
+    return replace(evidence.result(verdict), seconds=time.monotonic() - started)
+
+
+def _judge(step: Step, setting: Setting, evidence: Evidence) -> Verdict:
+    before = outputs.stamps(setting.folder, step.outputs)
+    trouble = _start(step, setting, evidence)
+    evidence.close()
+    if trouble:
+        return evidence.explain(trouble)
+    productive_at = runs.productive_at(setting.workflow.id, step.id)
+    verdict = judge_outputs(outputs.undelivered(setting.folder, before), step.quiet_for, productive_at, clock.now())
+    for check in step.checks if verdict.status == "ok" else ():
+        said = Evidence(setting.secrets.redact)
+        trouble = _shell(check, step, setting, evidence, said)
+        if trouble:
+            return said.explain(f"failed its check `{check}`, which {trouble}")
+    return verdict
+
+
+def _start(step: Step, setting: Setting, evidence: Evidence) -> str | None:
+    if step.run:
+        return _shell(step.run, step, setting, evidence)
+    if step.prompt:
+        from prefect_pulse.tasks.steps.prompt import run_prompt
+
+        run_prompt(step, setting, evidence)
+        return None
+    from prefect_pulse.tasks.steps.deployment import run_deployment
+
+    return run_deployment(step, setting, evidence)
+
+
+def _shell(command: str, step: Step, setting: Setting, *readers: Evidence) -> str | None:
+    def feed(piece: bytes) -> None:
+        for reader in readers:
+            reader.feed(piece)
+
+    trouble = run_command(command, setting.folder, setting.variables(step), step.timeout.total_seconds(), feed)
+    for reader in readers:
+        reader.close()
+    return trouble
