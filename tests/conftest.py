@@ -53,6 +53,12 @@ def shared_server():
         url = embedded.running_server()
         pid, credentials = leases.live(embedded.SERVER_LEASE).pid, embedded.credentials()
     yield url, credentials
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    # Otherwise they would go on trying to send their last lines to a server that has gone.
+    APILogWorker.drain_all()
+    EventsWorker.drain_all()
     os.kill(pid, signal.SIGKILL)
 
 
