@@ -89,7 +89,7 @@ def in_state(workflow_id: str, *states: DecisionState) -> list[Decision]:
 def last_answered(workflow_id: str, most: int) -> list[Decision]:
     found = select(Decision).where(Decision.workflow_id == workflow_id, col(Decision.state).in_(("applied", "failed")))
     with reading() as session:
-        return list(session.exec(found.order_by(col(Decision.id).desc()).limit(most)))
+        return list(session.exec(found.order_by(col(Decision.answered_at).desc()).limit(most)))
 
 
 def _open(workflow_id: str, module: Module, question: Question, binding: str) -> Decision:

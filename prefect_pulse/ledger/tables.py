@@ -166,7 +166,7 @@ class StepRun(Row, table=True):
 
 class Concern(Row, table=True):
     __tablename__ = "pulse_concern"
-    __table_args__ = (UniqueConstraint("workflow_id", "step", "gist"), _index("concern", "last_seen_at"))
+    __table_args__ = (UniqueConstraint("workflow_id", "step", "gist"), _index("concern", "judged", "last_seen_at"))
 
     step: str
     gist: str
@@ -244,6 +244,7 @@ class Decision(Row, table=True):
     __table_args__ = (
         _one_while("decision", "state = 'open'"),
         _index("decision", "state"),
+        _index("decision", "answered_at"),
         _index("decision", "key", "id"),
     )
     letter: ClassVar[str] = "d"
@@ -316,7 +317,7 @@ class Notice(Row, table=True):
     """The outbox. A standing notice is about a problem, which is announced once for as long as it lasts."""
 
     __tablename__ = "pulse_outbox"
-    __table_args__ = (_one_while("outbox", "standing"),)
+    __table_args__ = (_one_while("outbox", "standing"), _index("outbox", "standing"))
 
     key: str
     title: str

@@ -65,7 +65,9 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_pulse_concern")),
         sa.UniqueConstraint("workflow_id", "step", "gist", name=op.f("uq_pulse_concern_workflow_id_step_gist")),
     )
-    op.create_index("ix_concern_last_seen_at", "pulse_concern", ["workflow_id", "last_seen_at"], unique=False)
+    op.create_index(
+        "ix_concern_judged_last_seen_at", "pulse_concern", ["workflow_id", "judged", "last_seen_at"], unique=False
+    )
     op.create_table(
         "pulse_decision",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -84,6 +86,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["workflow_id"], ["pulse_workflow.id"], name=op.f("fk_pulse_decision_workflow_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_pulse_decision")),
     )
+    op.create_index("ix_decision_answered_at", "pulse_decision", ["workflow_id", "answered_at"], unique=False)
     op.create_index("ix_decision_key_id", "pulse_decision", ["workflow_id", "key", "id"], unique=False)
     op.create_index("ix_decision_state", "pulse_decision", ["workflow_id", "state"], unique=False)
     op.create_index(
@@ -128,6 +131,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["workflow_id"], ["pulse_workflow.id"], name=op.f("fk_pulse_outbox_workflow_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_pulse_outbox")),
     )
+    op.create_index("ix_outbox_standing", "pulse_outbox", ["workflow_id", "standing"], unique=False)
     op.create_index(
         "uq_outbox_key",
         "pulse_outbox",
