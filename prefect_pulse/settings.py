@@ -1,9 +1,8 @@
 """Settings for the whole installation, from PULSE_* environment variables."""
 
-from datetime import timedelta
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from prefect_pulse.errors import InputError
@@ -14,11 +13,9 @@ class Settings(BaseSettings):
 
     home: Path = Path("~/.pulse")
     model: str | None = None
-    server_idle_seconds: float = 300
-
-    @property
-    def server_idle(self) -> timedelta:
-        return timedelta(seconds=self.server_idle_seconds)
+    notify: str = ""
+    server_idle_seconds: float = Field(300, gt=0)
+    reconcile_seconds: float = Field(60, gt=0)
 
 
 def settings() -> Settings:

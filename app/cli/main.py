@@ -22,6 +22,12 @@ COMMANDS = {
     "answer": "Answer a decision.",
     "undo": "Take back a change.",
     "autonomy": "Show or set what Pulse may do without asking.",
+    "schedule": "Show, pin or unpin the times of passes.",
+    "serve": "Run the schedules, passes and fix runs. Leave this running.",
+    "fix": "Start a fix run.",
+    "doctor": "Check the model, the server and the notifier.",
+    "restore": "Restore a backup into an empty folder.",
+    "migrate": "Upgrade an older workflow.json, and bring in its backlog.",
     "notes": "Show past reviews and their notes.",
     "schema": "Print the JSON Schema of workflow.json or plan.json.",
 }

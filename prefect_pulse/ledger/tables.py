@@ -75,11 +75,14 @@ class News(Row, table=True):
 
 
 class Pass(Row, table=True):
+    """A pass, or a fix run: a pass of Technical alone, which never moves the timer."""
+
     __tablename__ = "pulse_pass"
-    __table_args__ = (_index("pass", "id"), _index("pass", "status"), _index("pass", "scheduled_for"))
+    __table_args__ = (_index("pass", "kind", "id"), _index("pass", "status"), _index("pass", "scheduled_for"))
     letter: ClassVar[str] = "p"
     noun: ClassVar[str] = "pass"
 
+    kind: Literal["pass", "fix"] = word(default="pass")
     holder: str
     flow_run_id: str | None = Field(default=None, index=True)
     scheduled_for: datetime | None = None
@@ -228,6 +231,10 @@ class Issue(Row, table=True):
     reopened: int = 0
     last_step_run_id: int | None = Field(default=None, foreign_key="pulse_step_run.id")
     workable: bool = False
+    parked_as: str | None = None
+    """The parking label that it came with from an old backlog, until a pass reconciles it."""
+    found_nothing: bool = False
+    """Its old review had found nothing wrong."""
     opened_at: datetime = Field(default_factory=clock.now)
     closed_at: datetime | None = None
     disposition: Disposition | None = word(default=None, nullable=True)
@@ -324,3 +331,28 @@ class Notice(Row, table=True):
     body: str = ""
     standing: bool = False
     at: datetime = Field(default_factory=clock.now)
+    send_at: datetime | None = Field(default_factory=clock.now, index=True)
+    """When to try next. None once it is sent, or needs no sending."""
+    attempts: int = 0
+    delivered_to: list[str] = document(list)
+    """Digests of the addresses that have it, so that a retry goes only to the others."""
+
+
+class Event(Row, table=True):
+    """A pulse.* event that Prefect has not been told yet."""
+
+    __tablename__ = "pulse_event"
+
+    name: str
+    payload: dict[str, Any] = document(dict)
+    at: datetime = Field(default_factory=clock.now)
+
+
+class Mark(Table, table=True):
+    """How far some recurring job has got: a schedule, a watch, a backup."""
+
+    __tablename__ = "pulse_mark"
+
+    workflow_id: str = Field(foreign_key="pulse_workflow.id", primary_key=True)
+    key: str = Field(primary_key=True)
+    value: str

@@ -1,4 +1,4 @@
-"""workflow.json: identity, schedules, metrics, MCP servers and Pulse's settings."""
+"""workflow.json: identity, schedules, metrics, MCP servers, what follows a run, and Pulse's settings."""
 
 from typing import Annotated, Literal, Self
 
@@ -46,6 +46,30 @@ class McpServer(FileModel):
         return self
 
 
+class Backup(FileModel):
+    """An archive of the folder and its ledger rows, at most once a day."""
+
+    enabled: bool = True
+    to: str | None = None
+    """A folder, an fsspec URL or pulse-destination/BLOCK. By default, a folder under PULSE_HOME."""
+    keep: int = Field(14, ge=1)
+    """How many archives to keep."""
+
+
+class Publish(FileModel):
+    """Where declared outputs are copied after a good run."""
+
+    to: str
+    """A folder, an fsspec URL or pulse-destination/BLOCK."""
+
+
+class Notify(FileModel):
+    """Where notices go."""
+
+    to: list[str] = []
+    """Apprise URLs, or pulse-notifier/BLOCK. ${NAME} stands for the secret of that name. By default, PULSE_NOTIFY."""
+
+
 class Config(FileModel):
     """What a workflow is, what it is measured by, and how Pulse looks after it."""
 
@@ -57,6 +81,9 @@ class Config(FileModel):
     schedules: list[Schedule] = []
     metrics: list[Metric] = []
     mcp_servers: dict[Name, McpServer] = {}
+    backup: Backup = Backup()
+    publish: Publish | None = None
+    notify: Notify = Notify()
     env_file: str | None = None
     """A file of NAME=value secrets."""
     private: list[str] = []

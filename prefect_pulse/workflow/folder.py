@@ -112,4 +112,5 @@ class Workflow:
                 names.update(metric.source.secrets)
             elif isinstance(metric.source, UrlSource):
                 names.update(secrets_named_by(metric.source))
+        names.update(SECRET_REFERENCE.findall(" ".join(self.config.notify.to)))
         return names

@@ -98,6 +98,24 @@ def upgrade() -> None:
         postgresql_where=sa.text("state = 'open'"),
     )
     op.create_table(
+        "pulse_event",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("workflow_id", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("payload", sa.JSON(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["workflow_id"], ["pulse_workflow.id"], name=op.f("fk_pulse_event_workflow_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_pulse_event")),
+    )
+    op.create_table(
+        "pulse_mark",
+        sa.Column("workflow_id", sa.String(), nullable=False),
+        sa.Column("key", sa.String(), nullable=False),
+        sa.Column("value", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["workflow_id"], ["pulse_workflow.id"], name=op.f("fk_pulse_mark_workflow_id")),
+        sa.PrimaryKeyConstraint("workflow_id", "key", name=op.f("pk_pulse_mark")),
+    )
+    op.create_table(
         "pulse_news",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("workflow_id", sa.String(), nullable=False),
@@ -128,10 +146,14 @@ def upgrade() -> None:
         sa.Column("body", sa.String(), nullable=False),
         sa.Column("standing", sa.Boolean(), nullable=False),
         sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("send_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("delivered_to", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(["workflow_id"], ["pulse_workflow.id"], name=op.f("fk_pulse_outbox_workflow_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_pulse_outbox")),
     )
     op.create_index("ix_outbox_standing", "pulse_outbox", ["workflow_id", "standing"], unique=False)
+    op.create_index(op.f("ix_pulse_outbox_send_at"), "pulse_outbox", ["send_at"], unique=False)
     op.create_index(
         "uq_outbox_key",
         "pulse_outbox",
@@ -144,6 +166,7 @@ def upgrade() -> None:
         "pulse_pass",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("workflow_id", sa.String(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
         sa.Column("holder", sa.String(), nullable=False),
         sa.Column("flow_run_id", sa.String(), nullable=True),
         sa.Column("scheduled_for", sa.DateTime(timezone=True), nullable=True),
@@ -154,7 +177,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["workflow_id"], ["pulse_workflow.id"], name=op.f("fk_pulse_pass_workflow_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_pulse_pass")),
     )
-    op.create_index("ix_pass_id", "pulse_pass", ["workflow_id", "id"], unique=False)
+    op.create_index("ix_pass_kind_id", "pulse_pass", ["workflow_id", "kind", "id"], unique=False)
     op.create_index("ix_pass_scheduled_for", "pulse_pass", ["workflow_id", "scheduled_for"], unique=False)
     op.create_index("ix_pass_status", "pulse_pass", ["workflow_id", "status"], unique=False)
     op.create_index(op.f("ix_pulse_pass_flow_run_id"), "pulse_pass", ["flow_run_id"], unique=False)
@@ -301,6 +324,8 @@ def upgrade() -> None:
         sa.Column("reopened", sa.Integer(), nullable=False),
         sa.Column("last_step_run_id", sa.Integer(), nullable=True),
         sa.Column("workable", sa.Boolean(), nullable=False),
+        sa.Column("parked_as", sa.String(), nullable=True),
+        sa.Column("found_nothing", sa.Boolean(), nullable=False),
         sa.Column("opened_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("closed_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("disposition", sa.String(), nullable=True),

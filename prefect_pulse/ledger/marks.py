@@ -1,0 +1,20 @@
+"""How far each recurring job of a workflow has got."""
+
+from prefect_pulse.ledger.database import reading, writing
+from prefect_pulse.ledger.tables import Mark
+
+
+def get(workflow_id: str, key: str) -> str | None:
+    with reading() as session:
+        mark = session.get(Mark, (workflow_id, key))
+    return mark.value if mark else None
+
+
+def advance(workflow_id: str, key: str, value: str) -> bool:
+    """Sets the mark. Of several processes that set the same value, exactly one is told True."""
+    if get(workflow_id, key) == value:
+        return False
+    with writing() as session:
+        is_new = get(workflow_id, key) != value
+        session.merge(Mark(workflow_id=workflow_id, key=key, value=value))
+    return is_new
