@@ -29,7 +29,7 @@ def plan_drift(review: Review) -> None:
     for step, faults in broken.items():
         _raise_issue(review, step, faults)
 
-    said = [f"Cleared {count(len(cleared), 'step')}."]
+    said = [f"Found {count(len(cleared), 'step')} in order."]
     said += [f"Rewired {count(rewired, 'need')}."] * bool(rewired)
     said += [f"Still broken: {listing([step or ROUTES for step in broken])}."] * bool(broken)
     mended = [issue for issue in issues.open_issues(review.workflow.id, DRIFT) if issue.step not in broken]

@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from datetime import date
+from itertools import groupby, islice
+from statistics import fmean
 
 from prefect_pulse import clock
 from prefect_pulse.flows.review import Review
@@ -20,14 +22,16 @@ from prefect_pulse.workflow.privacy import Privacy
 
 LONGEST_LINE = 450
 
+_KINDS = {"flow": "so many a day", "level": "a running total", "rate": "a ratio or an average"}
+
 
 def brief(review: Review, unread: Sequence[News], breakdown: str | None) -> str:
     workflow = review.workflow
     parts: list[tuple[str, Iterable[str], int, str]] = [
         ("Goals", _goals(workflow), 900, "soul.md"),
         ("Rules", _rules(workflow), 1400, "soul.md, which you must read"),
-        ("Metrics", _metrics(workflow, breakdown), 1400, "get_goal_metrics"),
-        ("News since your last pass", (item.text for item in unread), 800, "get_pulse_state"),
+        ("Metrics", _metrics(workflow, breakdown), 1700, "get_goal_metrics"),
+        ("News", (item.text for item in unread), 800, "get_pulse_state"),
         ("Steps", _steps(workflow), 1400, "plan.json"),
         ("Files", _files(workflow), 500, "list_files"),
         ("Earlier in this pass", _conclusions(review), 400, "get_pulse_state"),
@@ -72,7 +76,7 @@ def _goals(workflow: Workflow) -> Iterator[str]:
 
 def _rules(workflow: Workflow) -> Iterator[str]:
     for rule in workflow.soul.rules:
-        yield f"[{rule.kind or 'boundary'}{'' if rule.confirmed else ', unconfirmed'}] {rule.text}"
+        yield f"[{rule.kind or 'boundary'}, {'confirmed' if rule.confirmed else 'unconfirmed'}] {rule.text}"
 
 
 def _metrics(workflow: Workflow, breakdown: str | None) -> Iterator[str]:
@@ -80,19 +84,29 @@ def _metrics(workflow: Workflow, breakdown: str | None) -> Iterator[str]:
     for metric in sorted(workflow.config.metrics, key=lambda metric: metric != primary):
         check = measures.check(workflow, metric)
         role = "primary" if metric == primary else "supporting"
-        about = f"{metric.title}; {role}; a {metric.kind} to {metric.direction}"
+        about = f"{metric.title}; {role}; {_KINDS[metric.kind]}; should {metric.direction}"
         yield f"{metric.id} ({about}): {check.state}. {check.reason}"
-        latest = list(daily(measures.values(workflow, metric), metric.kind).items())[-14:] if metric == primary else []
-        if latest:
-            yield f"Latest values, {latest[0][0]} to {latest[-1][0]}: {' '.join(figure(value) for _, value in latest)}"
-        if breakdown and metric == primary:
-            yield f"Breakdown: {breakdown}"
+        if metric == primary:
+            yield from _history(daily(measures.values(workflow, metric), metric.kind))
+            yield from [f"Breakdown (get_goal_metrics has its tables): {breakdown}"] * bool(breakdown)
+
+
+def _history(values: dict[date, float]) -> Iterator[str]:
+    if latest := list(values)[-14:]:
+        shown = " ".join(figure(values[day]) for day in latest)
+        yield f"Values from {latest[0]} to {latest[-1]} (the last day may be incomplete): {shown}"
+    months = [
+        (month, fmean(map(values.__getitem__, days))) for month, days in groupby(values, lambda day: f"{day:%Y-%m}")
+    ]
+    if len(months) > 2:
+        shown = ", ".join(f"{month} {figure(mean)}" for month, mean in months[-13:])
+        yield f"The forecast follows the last 12 weeks and knows no seasons. Monthly means: {shown}"
 
 
 def _steps(workflow: Workflow) -> Iterator[str]:
     drift_due = bool(inspect(workflow).due)
     for schedule in workflow.config.schedules:
-        yield f'Schedule: {schedule.route or "every step"} at cron "{schedule.cron}"'
+        yield f'Schedule: {schedule.route or "every step"} at cron "{schedule.cron}" ({workflow.zone_of(schedule)})'
     for name, route in islice(workflow.plan.routes.items(), 3):
         yield f"Route {name}: {', '.join(route)}"
     for step in workflow.plan.steps:
@@ -102,7 +116,7 @@ def _steps(workflow: Workflow) -> Iterator[str]:
         ]
         facts += [f"params {json.dumps(step.params, ensure_ascii=False)}"] * bool(step.params)
         facts += [f"last run {run.started_at:%Y-%m-%d} {run.status}" for run in runs.latest(workflow.id, step.id)]
-        facts.append("needs the owner's yes" if why_ask_to_run(step, workflow, drift_due) else "you may run it")
+        facts.append("a run of yours needs a yes" if why_ask_to_run(step, workflow, drift_due) else "you may run it")
         yield "; ".join(facts)
 
 

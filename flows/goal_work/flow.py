@@ -57,4 +57,4 @@ def _save_breakdown(review: Review) -> str | None:
     key = f"{path}/{digest(str(sorted((it.dimension, it.group, it.direction) for it in found.differences)))}"
     headline = None if changes.last_state(workflow.id, key) else f"Breakdown: {found.headline}"
     attempt(WriteWork(path=path, content=found.markdown(), headline=headline, key=key), review)
-    return f"{found.headline} ({path})"
+    return found.headline

@@ -20,7 +20,7 @@ def ask_owner(
     context: Sentences,
     options: Annotated[list[Title], Field(min_length=2, max_length=4)],
 ) -> str:
-    """Ask what only the owner knows. Put the option that you recommend first. The answer comes in a later pass."""
+    """Ask what only the owner knows. Put the option you recommend first. Needs no item; answered by a later pass."""
     choices = [Option(id=str(number), label=label) for number, label in enumerate(options, 1)]
     choices.append(Option(id="other", label="Something else", needs_note=True))
     key = f"question/{digest(' '.join(question.casefold().split()))}"
@@ -29,7 +29,7 @@ def ask_owner(
 
 
 def challenge_rule(review: Review, rule: str, cost: Sentences, evidence: Sentences, new_wording: Title) -> str:
-    """Propose new wording for a confirmed [choice] rule that costs the goal. The rule binds until the owner answers."""
+    """Propose new wording for a confirmed choice, given by its text, that costs the goal. It binds until answered."""
     workflow = review.reread()
     found = workflow.rule(rule)
     if found.kind != "choice":

@@ -31,7 +31,7 @@ def record_pulse_goal_work(
     links: Annotated[list[str], Field(max_length=10)] | None = None,
     id: str | None = None,
 ) -> str:
-    """Record a work item, or update one by id. Past `idea` it needs metric and check_at. A pass starts at most 3.
+    """Record a work item, or update one by id. Ideas aside, it needs metric and check_at, and a pass starts 3.
 
     Args:
         status: done: ready for the owner to use. needs_user: waits on a decision.

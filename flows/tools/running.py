@@ -12,17 +12,20 @@ from prefect_pulse.policy.permissions import check_parameters, why_ask_to_run
 from prefect_pulse.tasks.inspection import inspect
 from prefect_pulse.wording import listing
 from prefect_pulse.workflow.plan import Parameters, Step
+from prefect_pulse.workflow.scripts import source_of
 
 LOG_CHARACTERS = 1500
+SHOWN_BYTES = 2000
+"""An output this small is shown at once, which saves a request."""
 
 
-def execute_step(review: Review, step: str, why: Sentences, params: Parameters | None = None) -> str:
-    """Run one step now; its outputs go under pulse/work/runs/. If it needs a yes, the owner is asked, with `why`."""
-    return _run(review, [review.reread().plan.step(step)], why, params or {})
+def execute_step(review: Review, step: str, why: Sentences | None = None, params: Parameters | None = None) -> str:
+    """Run one step on the live inputs; outputs go under pulse/work/runs/. If it needs a yes, the owner sees `why`."""
+    return _run(review, [review.reread().plan.step(step)], why or "", params or {})
 
 
 def run_full_workflow(review: Review, route: str | None = None, params: Parameters | None = None) -> str:
-    """Run a route now, each step on the outputs of those before, stopping short of any step that needs a yes."""
+    """Run a route (or all steps), each on the outputs of those before, stopping short of any that needs a yes."""
     workflow = review.reread()
     steps, drift_due = workflow.plan.steps_of(route, None), bool(inspect(workflow).due)
     check_parameters(steps, list(params or {}))
@@ -40,4 +43,6 @@ def _run(review: Review, steps: list[Step], why: str, params: Parameters) -> str
     if outcome.run is None:
         return outcome.text
     logs = [f"{it.step} printed: {it.excerpt[-LOG_CHARACTERS:]}" for it in runs.steps_of(outcome.run) if it.excerpt]
-    return "\n".join([outcome.text, f"It wrote: {listing(outcome.files, most=20) or 'nothing'}", *logs])
+    small = [name for name in outcome.files if (review.workflow.folder / name).stat().st_size <= SHOWN_BYTES]
+    contents = [f"{name} holds: {source_of(review.workflow.folder / name)}" for name in small[:3]]
+    return "\n".join([outcome.text, f"It wrote: {listing(outcome.files, most=20) or 'nothing'}", *contents, *logs])

@@ -52,4 +52,12 @@ def get_goal_metrics(review: Review, metric: str | None = None, days: Annotated[
     latest = [f"{day} {day:%a} {value:.6g}" for day, value in daily(found, chosen.kind).items()][-days:]
     tables = break_down(chosen, found).markdown().partition("## Method")[0]
     every = ", ".join(other.id for other in config.metrics)
-    return "\n".join([f"{chosen.id}: {check.state}. {check.reason}", tables, "# Values", *latest, f"Metrics: {every}"])
+    return "\n".join(
+        [
+            f"{chosen.id}: {check.state}. {check.reason}",
+            tables,
+            "# Values by day",
+            *latest,
+            f"Every metric's id: {every}",
+        ]
+    )

@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 from prefect_pulse import clock
 from prefect_pulse.errors import InputError
 from prefect_pulse.wording import one_line, suggest
-from prefect_pulse.workflow.config import Config, McpServer
+from prefect_pulse.workflow.config import Config, McpServer, Schedule
 from prefect_pulse.workflow.metric import CommandSource, UrlSource
 from prefect_pulse.workflow.plan import Effects, Plan, Step
 from prefect_pulse.workflow.reading import load, read_text
@@ -60,6 +60,9 @@ class Workflow:
     @property
     def zone(self) -> ZoneInfo:
         return self.config.pulse.schedule.zone
+
+    def zone_of(self, schedule: Schedule) -> ZoneInfo:
+        return ZoneInfo(schedule.timezone) if schedule.timezone else self.zone
 
     def today(self) -> date:
         return clock.now().astimezone(self.zone).date()

@@ -142,7 +142,7 @@ def test_drift_withholds_only_running(make, pulse, model):
     status = pulse("now", news.id, "--json").json
 
     assert "Plan Drift has not cleared" in model.tool_replies[0]
-    assert "Plan Drift: Cleared 1 step. Still broken: broken." in model.brief
+    assert "Plan Drift: Found 1 step in order. Still broken: broken." in model.brief
     assert [work["title"] for work in status["did_for_you"]] == ["Drafts"]
     assert not (news.folder / "pulse/work/runs").exists()
 
@@ -265,6 +265,6 @@ def test_every_view_of_the_state_answers(make, pulse, model):
     _, module, items, concerns, notes, metrics, files = model.tool_replies
     assert json.loads(module)["concerns"][0]["text"] == json.loads(concerns)[0]["text"] == "few items"
     assert json.loads(items)[0]["title"] == "Drafts"
-    assert json.loads(notes)[0]["note"] == "Cleared 1 step."
+    assert json.loads(notes)[0]["note"] == "Found 1 step in order."
     assert f"{news.today()} {news.today():%a} 7" in metrics
     assert "plan.json" in files
