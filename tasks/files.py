@@ -19,6 +19,9 @@ from prefect_pulse.workflow.paths import confine
 Contents = Mapping[str, bytes | None]
 """What each path is to hold. None removes the file."""
 
+_DRAFT = ".pulse-draft"
+"""One name will do, since writers take turns, and it lets a roll-back clear up after a kill."""
+
 
 class ChangedSince(InputError):
     """An undo would overwrite later edits."""
@@ -53,10 +56,13 @@ class Folder:
         changes.begin(change)
         try:
             for name, (_, after) in files.items():
-                _put(confine(self.path, name), _fetch(after))
+                self._put(name, after)
         except OSError as error:
             self.roll_back(change)
             raise PulseError(f"Cannot write {name}: {error.strerror}. Nothing was changed.") from None
+        except BaseException:
+            self.roll_back(change)
+            raise
         return changes.commit(change, undoes)
 
     def undo(self, ref: str, force: bool = False) -> Change:
@@ -75,16 +81,21 @@ class Folder:
     def roll_back(self, change: Change) -> None:
         for name, (before, after) in change.files.items():
             if self._version(name) == after:
-                _put(confine(self.path, name), _fetch(before))
+                self._put(name, before)
+            if (draft := confine(self.path, name).with_name(_DRAFT)).exists():
+                draft.unlink()
         changes.abandon(change)
+
+    def _put(self, name: str, version: str | None) -> None:
+        _put(confine(self.path, name), _fetch(version), _DRAFT)
 
     def _read(self, name: str) -> bytes | None:
         target = confine(self.path, name)
         return target.read_bytes() if target.exists() else None
 
     def _version(self, name: str) -> str | None:
-        content = self._read(name)
-        return None if content is None else digest(content)
+        target = confine(self.path, name)
+        return digest(target.read_bytes()) if target.is_file() else None
 
 
 _turn: ContextVar[Folder | None] = ContextVar("turn", default=None)
@@ -113,7 +124,7 @@ def _store(content: bytes | None) -> str | None:
         return None
     version = digest(content)
     if not _version_file(version).exists():
-        _put(_version_file(version), content)
+        _put(_version_file(version), content, draft_name=uuid4().hex)
     return version
 
 
@@ -125,12 +136,12 @@ def _version_file(version: str) -> Path:
     return home() / "journal" / version[:2] / version
 
 
-def _put(target: Path, content: bytes | None) -> None:
+def _put(target: Path, content: bytes | None, draft_name: str) -> None:
     if content is None:
         target.unlink(missing_ok=True)
         return
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".pulse-{uuid4().hex}")
+    draft = target.with_name(draft_name)
     try:
         with draft.open("wb") as file:
             file.write(content)

@@ -1,7 +1,8 @@
 """Reading each metric's source. No model is involved."""
 
 import json
-import math
+import sys
+import time
 from pathlib import Path
 
 from prefect_pulse.errors import InputError
@@ -28,7 +29,7 @@ def sample_metrics(workflow: Workflow) -> None:
     for metric in workflow.config.metrics:
         try:
             _sample(workflow, metric, secrets)
-        except InputError as error:
+        except (InputError, OSError) as error:
             problems[f"metric/{metric.id}"] = secrets.redact(f"{metric.title} could not be read: {error}")
         if (check := measures.check(workflow, metric)).stale:
             problems.setdefault(f"metric/{metric.id}", f"{metric.title} is not measured. {check.reason}")
@@ -74,6 +75,7 @@ def _from_command(workflow: Workflow, metric: Metric, source: CommandSource, sec
     variables = environment(workflow.folder, secrets.values(source.secrets))
     trouble = run_command(source.command, workflow.folder, variables, TIME_LIMIT_SECONDS, evidence.feed)
     evidence.close()
+    secrets.look_again()
     if trouble:
         raise InputError(f"its command {trouble}. {evidence.cause}")
     if reported := [found for found in evidence.measurements if found.metric == metric.id]:
@@ -87,7 +89,7 @@ def _fetch(source: UrlSource, secrets: Secrets) -> object:
     import httpx
 
     headers = {name: secrets.fill(value) for name, value in source.headers.items()}
-    body = bytearray()
+    body, deadline = bytearray(), time.monotonic() + TIME_LIMIT_SECONDS
     try:
         # A redirect is not followed: it would carry the headers to an address that the owner did not name.
         with httpx.stream("GET", secrets.fill(source.url), headers=headers, timeout=30) as response:
@@ -97,9 +99,13 @@ def _fetch(source: UrlSource, secrets: Secrets) -> object:
                 body += chunk
                 if len(body) > MAX_DOCUMENT_BYTES:
                     raise InputError("its URL sent more than 10 MB. Ask it for less.")
+                if time.monotonic() > deadline:
+                    raise InputError("its URL was still sending at the time limit. Ask it for less.")
         return json.loads(body)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise InputError(f"its URL could not be fetched ({type(error).__name__}: {error}).") from None
+    except UnicodeEncodeError:
+        raise InputError("a header holds a character that is not ASCII. Check its secret.") from None
     except (ValueError, RecursionError):
         raise InputError("its URL did not send JSON.") from None
 
@@ -119,6 +125,6 @@ def _number_at(document: object, field: str) -> float:
             raise InputError(f'the reply has no "{key}" on the path "{field}". {hint}')
     if isinstance(document, str):
         return parse_number(document)
-    if isinstance(document, bool) or not isinstance(document, int | float) or not math.isfinite(document):
+    if isinstance(document, bool) or not isinstance(document, int | float) or not abs(document) <= sys.float_info.max:
         raise InputError(f'"{field}" is {one_line(json.dumps(document), 40)}, not a number.')
     return float(document)

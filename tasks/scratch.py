@@ -14,10 +14,11 @@ MAX_RESULT_BYTES = 50_000_000
 class Scratch:
     def __init__(self, workflow: Workflow, path: Path) -> None:
         self.path = path
+        self._origin, self._origin_privacy = workflow.folder, Privacy(workflow)
         needs = [workflow.folder / need for step in workflow.plan.steps for need in step.needs]
         files = [
             file
-            for file in Privacy(workflow).public_files()
+            for file in self._origin_privacy.public_files()
             if not file.is_relative_to(workflow.folder / WORK) or any(map(file.is_relative_to, needs))
         ]
         if sum(file.stat().st_size for file in files) > MAX_BYTES:
@@ -34,7 +35,11 @@ class Scratch:
     def written(self) -> dict[str, bytes]:
         """What has been written in the copy since it was made, up to 50 MB."""
         fresh = [file for file, stamp in self._stamps().items() if self._copied.get(file) != stamp]
-        return read_within_limit(self.path, fresh)
+        return read_within_limit(self.path, [file for file in fresh if not self._would_be_private(file)])
+
+    def _would_be_private(self, file: Path) -> bool:
+        """The copy has no .gitignore, so the folder itself is asked."""
+        return self._origin_privacy.is_private(self._origin / file.relative_to(self.path))
 
     def _stamps(self) -> dict[Path, int]:
         return {file: file.stat().st_mtime_ns for file in self._privacy.public_files()}

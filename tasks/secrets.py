@@ -1,5 +1,6 @@
 """Where secret values come from, and the redactor that hides every one of them."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -15,7 +16,8 @@ from prefect_pulse.workflow.folder import OWNER_FILES, SECRET_REFERENCE, Workflo
 from prefect_pulse.workflow.privacy import Privacy
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH_STRING", re.IGNORECASE)
-_SETTING = re.compile(r"""^(?:export\s+)?[\w.-]+\s*=\s*["']?(.*?)["']?\s*$""", re.MULTILINE)
+_SETTING = re.compile(r"""^(?:export\s+)?[\w.-]+ *= *["']?(.*?)["']?(?: +#.*)?\s*$""", re.MULTILINE)
+_NAMED = re.compile(r"""(?:key|token|secret|passw(?:or)?d)["']?(?:: *| +)["']?([^\s"',]+)""", re.IGNORECASE)
 _TOKEN = re.compile(r"(?=[\w+/=.-]{0,100}\d)(?=[\w+/=.-]{0,100}[A-Za-z]{2})[\w+/=.-]{16,}")
 _TOOL_FOLDERS = re.compile(r"\.git|\.?venv|\.tox|node_modules|__pycache__|\.\w+_cache|site-packages")
 _SMALL_FILE_BYTES = 8192
@@ -27,6 +29,7 @@ _SHORTEST_GUESS = 8
 class Secrets:
     def __init__(self, workflow: Workflow) -> None:
         self._workflow = workflow
+        self._from_files: set[str] = set()
 
     def values(self, names: Iterable[str]) -> dict[str, str]:
         names = list(names)
@@ -46,6 +49,11 @@ class Secrets:
 
     def blank(self, raw: bytes) -> bytes:
         return self._redactor.blank(raw)
+
+    def look_again(self) -> None:
+        """Learns what the private files hold now, and forgets nothing: a step may renew a token as it runs."""
+        self._from_files.update(self._in_private_files())
+        vars(self).pop("_redactor", None)
 
     @cached_property
     def in_blocks(self) -> set[str]:
@@ -78,7 +86,7 @@ class Secrets:
     def _redactor(self) -> Redactor:
         """Beyond the declared secrets, it knows whatever a step could print from a private file."""
         guesses = {value for name, value in os.environ.items() if _SECRET_NAME.search(name) and value[:1] != "/"}
-        guesses.update(filter(None, self._env_file.values()), self._in_private_files())
+        guesses.update(filter(None, self._env_file.values()), self._from_files or self._in_private_files())
         public = "".join(map(self._workflow.text, OWNER_FILES))
         undeclared = [value for value in guesses if len(value) >= _SHORTEST_GUESS and value not in public]
         return Redactor([*self._declared.values(), *undeclared])
@@ -91,7 +99,9 @@ class Secrets:
                     continue
                 text = path.read_text(encoding="utf-8-sig", errors="replace").strip()
                 alone = [text] if len(text.split()) == 1 else []
-                yield from [*alone, *_SETTING.findall(text), *_TOKEN.findall(text)][:_MOST_WORDS_A_FILE]
+                yield from alone
+                for shape in (_SETTING, _NAMED, _TOKEN):
+                    yield from shape.findall(text)[:_MOST_WORDS_A_FILE]
 
 
 def _shallowest_first(folder: Path) -> Iterator[Path]:
@@ -111,6 +121,7 @@ def _from_block(name: str) -> str | None:
     from prefect.blocks.system import Secret
 
     try:
-        return str(Secret.load(_block_name(name), _sync=True).get())  # type: ignore[call-arg, union-attr]
+        value = Secret.load(_block_name(name), _sync=True).get()  # type: ignore[call-arg, union-attr]
     except ValueError:  # Prefect's word for a block that does not exist
         return None
+    return value if isinstance(value, str) else json.dumps(value)

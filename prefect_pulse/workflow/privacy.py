@@ -1,15 +1,16 @@
 """Which of a workflow's files are private: dot files, the `private` globs, and what git ignores."""
 
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from prefect_pulse.errors import Refused
+from prefect_pulse.errors import InputError, Refused
 from prefect_pulse.workflow.folder import OWNER_FILES, WORK, Workflow
 from prefect_pulse.workflow.paths import confine
 from prefect_pulse.workflow.scripts import code_files
@@ -22,10 +23,13 @@ class Privacy:
     def __init__(self, workflow: Workflow) -> None:
         self._workflow = workflow
         self._folder = workflow.folder
+        if wrong := [glob for glob in workflow.config.private if not _is_pattern(glob)]:
+            raise InputError(f'workflow.json: "private": "{wrong[0]}" is not a pattern. Write it as in .gitignore.')
         self._globs = GitIgnoreSpec.from_lines(workflow.config.private)
         env_file = workflow.config.env_file
         self._env_file = (self._folder / Path(env_file).expanduser()).resolve() if env_file else None
         self._rules: dict[Path, list[Rules]] = {}
+        self._is_ignored_folder = cache(self._is_ignored)
 
     def readable(self, name: str) -> Path:
         """The real path of a file that a model may see."""
@@ -75,6 +79,8 @@ class Privacy:
     def _is_ignored(self, path: Path) -> bool:
         if path == self._folder:
             return False
+        if self._is_ignored_folder(path.parent):  # As in git, no pattern brings back a file from an ignored folder.
+            return True
         verdicts = (spec.check_file(_pattern_path(path, base)).include for base, spec in self._rules_in(path.parent))
         return next((verdict for verdict in verdicts if verdict is not None), False)
 
@@ -105,7 +111,17 @@ def _pattern_path(path: Path, base: Path) -> str:
 
 def _read_patterns(file: Path) -> GitIgnoreSpec:
     lines = file.read_text(encoding="utf-8-sig", errors="replace").splitlines() if file.is_file() else []
-    return GitIgnoreSpec.from_lines(lines)
+    # To git the two are the same, but pathspec takes "data/**" to match the folder itself too.
+    lines = [f"{line}/*" if line.endswith("/**") else line for line in lines]
+    return GitIgnoreSpec.from_lines(filter(_is_pattern, lines))  # git too passes over a line that is not one
+
+
+def _is_pattern(line: str) -> bool:
+    try:
+        GitIgnoreSpec.from_lines([line])
+    except (ValueError, re.error):
+        return False
+    return True
 
 
 def _global_ignore_file(repository: Path) -> Path:

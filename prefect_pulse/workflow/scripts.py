@@ -38,9 +38,13 @@ def source_of(path: Path) -> str:
 
 
 def _scripts_in(command: str, folder: Path) -> Iterator[str]:
-    directory = ""
+    directory, outer = "", []
     for words in _simple_commands(command):
         match list(dropwhile(_PREAMBLE.match, words)):
+            case ["("]:
+                outer.append(directory)
+            case [")"] if outer:
+                directory = outer.pop()
             case ["cd", target]:
                 directory = str(PurePosixPath(directory, target))
             case [program, "-m", module, *_] if _is_interpreter(program):
@@ -51,15 +55,17 @@ def _scripts_in(command: str, folder: Path) -> Iterator[str]:
                     yield os.path.normpath(PurePosixPath(directory, script))
 
 
-def _simple_commands(command: str) -> list[list[str]]:
-    lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
-    lexer.whitespace_split = True
+def _simple_commands(command: str) -> Iterator[list[str]]:
+    """The words of each command, and each character of an operator alone. A here-document ends the search."""
+    lexer = shlex.shlex(command.replace("\\\n", " ").partition("<<")[0], posix=True, punctuation_chars="();<>|&\n")
+    lexer.whitespace, lexer.whitespace_split = " \t\r", True
     try:
         words = list(lexer)
     except ValueError:  # an open quote: the shell will say so when the step runs
-        return []
-    runs = groupby(words, key=lambda word: word in {"&&", "||", ";", "|", "&", "(", ")"})
-    return [list(group) for is_operator, group in runs if not is_operator]
+        return
+    for is_operator, group in groupby(words, key=lambda word: bool(word) and not word.strip("();|&\n")):
+        run = list(group)
+        yield from map(list, "".join(run)) if is_operator else [run]
 
 
 def _is_interpreter(program: str) -> bool:

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from prefect_pulse.errors import InputError
 from prefect_pulse.ledger.runs import Measurement, StepResult
 from prefect_pulse.metrics.exports.numbers import parse_number
 from prefect_pulse.metrics.observation import Labels
-from prefect_pulse.policy.concerns import CLUES, TRACEBACK, concern_in, gist, is_error, metric_in
+from prefect_pulse.policy.concerns import CHAINED, CLUES, TRACEBACK, concern_in, gist, is_report, metric_in
 from prefect_pulse.policy.runs import Verdict
+from prefect_pulse.tasks.steps.error_lines import ErrorLines
 from prefect_pulse.wording import one_line, printable
 
 MOST_CONCERNS = 50
@@ -18,7 +20,6 @@ LINE = 16_384
 """Bytes of one line that are read. Also the margin kept around a cut, so that no secret is cut before it is hidden."""
 
 _LABEL = re.compile(r"""\s+(\w+)=(?:"([^"]*)"|(\S+))""")
-_AFTER_FRAMES = re.compile(rb"^\S", re.MULTILINE)
 
 
 class Evidence:
@@ -26,10 +27,13 @@ class Evidence:
         self._redact = redact
         self._size = 0
         self._head = self._tail = self._unfinished = b""
-        self._in_traceback = False
+        self._scanned = 0
+        self._error_ends_at = -1
+        self._is_chained = False
+        self._exception: re.Pattern[bytes] | None = None
+        """Within a traceback, what its last line looks like."""
         self._concerns: dict[str, str] = {}
-        self._errors: dict[str, str] = {}
-        self._last_error = ""
+        self._errors = ErrorLines()
         self._measurements: dict[tuple[str, Labels], Measurement] = {}
 
     def feed(self, piece: bytes) -> None:
@@ -48,7 +52,7 @@ class Evidence:
 
     def result(self, verdict: Verdict) -> StepResult:
         """The error lines of a failed step are its reason. Those of a step that exited 0 are concerns."""
-        found = self._concerns if verdict.status == "failed" else self._concerns | self._errors
+        found = self._concerns if verdict.status == "failed" else self._concerns | self._errors.by_gist
         concerns = [self._clean(text) for text in list(found.values())[:MOST_CONCERNS]]
         return StepResult(
             Verdict(verdict.status, self._redact(verdict.reason)), self.excerpt, concerns, self.measurements
@@ -59,7 +63,7 @@ class Evidence:
 
     @property
     def measurements(self) -> list[Measurement]:
-        return list(self._measurements.values())
+        return [replace(found, metric=self._clean(found.metric)) for found in self._measurements.values()]
 
     @property
     def excerpt(self) -> str:
@@ -75,7 +79,7 @@ class Evidence:
     @property
     def cause(self) -> str:
         """The line most likely to say why the step failed."""
-        return self._clean(self._last_error) or self.last_line
+        return self._clean(self._errors.last) or self.last_line
 
     def _text(self, raw: bytes) -> str:
         return self._redact(printable(raw.decode(errors="replace")))
@@ -84,33 +88,51 @@ class Evidence:
         return one_line(self._redact(line), 300)
 
     def _scan(self, lines: bytes) -> None:
-        if self._in_traceback:
-            self._find_exception(lines, 0)
+        resume = self._skip_frames(lines, 0)
         for start, end in _lines_with_clues(lines):
+            if start < resume:
+                continue
             line = _line(lines, start, end)
             if line.rstrip().endswith(TRACEBACK):
-                self._find_exception(lines, end + 1)
-            elif concern := concern_in(line):
-                _keep(self._concerns, concern)
-            elif measured := metric_in(line):
-                self._measure(*measured)
-            elif is_error(line):
-                self._error(line)
+                self._begin_traceback(line, self._scanned + start)
+                resume = self._skip_frames(lines, end + 1)
+            elif line.rstrip().endswith(CHAINED):
+                self._is_chained = True
+            elif is_report(line):
+                self._report(line)
+            elif self._errors.offer(line):
+                self._error_ends_at = self._scanned + end
+        self._scanned += len(lines)
 
-    def _find_exception(self, lines: bytes, start: int) -> None:
-        """A traceback's frames are indented. The first line that is not is the exception."""
-        found = _AFTER_FRAMES.search(lines, start)
-        self._in_traceback = found is None
-        if found:
-            self._error(_line(lines, found.start(), lines.find(b"\n", found.start())))
+    def _begin_traceback(self, line: str, at: int) -> None:
+        follows_error = self._error_ends_at >= 0 and at - self._error_ends_at <= len(b"\r\n")
+        self._errors.begin_traceback(continues=follows_error or self._is_chained)
+        self._is_chained = False
+        self._exception = _exception_line(len(line.partition(TRACEBACK)[0].removesuffix("Exception Group ").encode()))
 
-    def _error(self, line: str) -> None:
-        self._last_error = line
-        _keep(self._errors, line)
+    def _skip_frames(self, lines: bytes, start: int) -> int:
+        """Where reading goes on. Frames quote source code, so nothing in them is a report."""
+        if not self._exception:
+            return start
+        if not (found := self._exception.search(lines, start)):
+            return len(lines)
+        self._exception, end = None, lines.find(b"\n", found.start())
+        line = _line(lines, found.start(), end)
+        if is_report(line):  # the traceback was cut short
+            self._errors.end_traceback(TRACEBACK)
+            return found.start()
+        self._errors.end_traceback(line.lstrip(" |"))
+        return end
+
+    def _report(self, line: str) -> None:
+        if concern := concern_in(line):
+            _keep(self._concerns, concern)
+        elif measured := metric_in(line):
+            self._measure(*measured)
 
     def _measure(self, metric: str, adds: bool, rest: str) -> None:
         pairs = ((name, quoted or bare) for name, quoted, bare in _LABEL.findall(rest))
-        labels = tuple(sorted({name: self._clean(value) for name, value in pairs}.items()))
+        labels = tuple(sorted({self._clean(name): self._clean(value) for name, value in pairs}.items()))
         try:
             value = parse_number(_LABEL.sub("", rest))
         except InputError:
@@ -127,6 +149,11 @@ class Evidence:
 def _keep(found: dict[str, str], text: str) -> None:
     if len(found) < MOST_CONCERNS:
         found.setdefault(gist(text), text)
+
+
+def _exception_line(margin: int) -> re.Pattern[bytes]:
+    """Frames are indented and the exception is not. A CI log puts a margin, such as the time, before every line."""
+    return re.compile(rb"^(?:.{%d}[\w.]*[A-Z.]\w*(?:: |$)|(?!.{%d} )[^\s>])" % (margin, margin), re.MULTILINE)
 
 
 def _line(lines: bytes, start: int, end: int) -> str:

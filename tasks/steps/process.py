@@ -1,9 +1,8 @@
-"""Running a command so that it cannot outlive its time limit, its flow, or its own end."""
+"""Running a command so that it cannot outlive its time limit or its flow."""
 
 import os
 import re
 import select
-import signal
 import subprocess
 import sys
 import time
@@ -12,18 +11,18 @@ from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
 
-import psutil
-
+from prefect_pulse.tasks.steps import stopping
 from prefect_pulse.wording import duration
 
 _INHERITED = re.compile(
     r"HOME|USER|LOGNAME|SHELL|TERM|TMPDIR|TZ|LANG|LANGUAGE|LC_\w+|XDG_\w+|VIRTUAL_ENV|CONDA_PREFIX|PYENV_\w+|JAVA_HOME"
     r"|PYTHON(PATH|UTF8|IOENCODING)|LD_LIBRARY_PATH|SSL_CERT_(FILE|DIR)|\w+_CA_(BUNDLE|CERTS)|(?i:(https?|all|no)_proxy)"
 )
-_MARK = "PULSE_PROCESS"
 
-# Standard input is a pipe that only Pulse holds. However Pulse dies, the pipe closes and the group is killed.
-_TIED_TO_PULSE = 'exec 3<&0 </dev/null; { read _ <&3; kill -KILL 0; } >/dev/null 2>&1 & exec /bin/sh -c "$1" 3<&-'
+# Standard input is a pipe that only Pulse holds. However Pulse dies, the pipe closes and the command is stopped.
+_TIED_TO_PULSE = (
+    'exec 3<&0 </dev/null; { read _ <&3; "$2" -P "$3"; kill -KILL 0; } >/dev/null 2>&1 & exec /bin/sh -c "$1" 3<&-'
+)
 
 
 def environment(folder: Path, extra: Mapping[str, str]) -> dict[str, str]:
@@ -40,9 +39,9 @@ def run_command(
     """Hands the output to `feed` piece by piece. Returns what went wrong, or None for exit 0."""
     mark, deadline = uuid4().hex, time.monotonic() + seconds
     with subprocess.Popen(
-        ["/bin/sh", "-c", _TIED_TO_PULSE, "pulse-step", command],
+        ["/bin/sh", "-c", _TIED_TO_PULSE, "pulse-step", command, sys.executable, stopping.__file__],
         cwd=folder,
-        env={**variables, _MARK: mark},
+        env={**variables, stopping.MARK: mark},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -57,7 +56,10 @@ def run_command(
                         process.wait(0.005)
         finally:
             code = process.poll()
-            _stop(process.pid, mark if code is None else None)
+            if code is None:
+                stopping.stop_all(process.pid, mark)
+            else:
+                stopping.stop_group(process.pid)
         drained_by = time.monotonic() + 1  # A daemon that the step started may hold the pipe open.
         while time.monotonic() < drained_by and _relay(output, feed, patience=0):
             pass
@@ -76,13 +78,3 @@ def _relay(output: int, feed: Callable[[bytes], None], patience: float) -> bool:
     piece = os.read(output, 1 << 20) if waiting.poll(patience * 1000) else b""
     feed(piece)
     return bool(piece)
-
-
-def _stop(group: int, mark: str | None) -> None:
-    """Kills the process group. With a mark, also any child that has left the group: it still carries the mark."""
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(group, signal.SIGKILL)
-    for process in psutil.process_iter() if mark else ():
-        with suppress(psutil.Error):
-            if process.environ().get(_MARK) == mark:
-                process.kill()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
@@ -21,6 +22,7 @@ from prefect_pulse.workflow.plan import Step
 from prefect_pulse.workflow.privacy import Privacy
 
 MAX_INPUT_BYTES = 400_000
+_FENCED = re.compile(r"\A```\w*\n((?:(?!^```).)*?)\n```\Z", re.DOTALL | re.MULTILINE)
 
 
 def run_prompt(step: Step, setting: Setting, evidence: Evidence) -> None:
@@ -42,9 +44,10 @@ def run_prompt(step: Step, setting: Setting, evidence: Evidence) -> None:
         seconds=step.timeout.total_seconds(),
     )
     account = Account(setting.workflow, run.pass_id, step.id, run.origin in ("extra", "retry"), run.origin == "retry")
-    lines = take_turn(turn, account, setting.secrets.redact).splitlines()
+    lines = take_turn(turn, account, setting.secrets.redact).split("\n")
     if len(step.outputs) == 1:
-        _write(setting.folder, step.outputs[0], "\n".join(line for line in lines if not is_report(line)).strip() + "\n")
+        content = "\n".join(line for line in lines if not is_report(line)).strip()
+        _write(setting.folder, step.outputs[0], _FENCED.sub(r"\1", content) + "\n")
         lines = list(filter(is_report, lines))
     evidence.feed("\n".join(lines).encode())
 
@@ -55,6 +58,8 @@ def _brief(step: Step, setting: Setting) -> Iterator[str]:
     inputs = [str(file.relative_to(setting.folder)) for need in step.needs for file in files_at(setting.folder / need)]
     for name in (step.prompt, *step.needs):
         privacy.readable(name)
+    if not (setting.folder / step.prompt).is_file():
+        raise InputError(f"its prompt {step.prompt} does not exist. Write it, or correct the path in plan.json.")
     inputs = [name for name in inputs if not privacy.is_private(workflow.folder / name)]
     if sum(confine(setting.folder, name).stat().st_size for name in (step.prompt, *inputs)) > MAX_INPUT_BYTES:
         raise InputError("its prompt and its needs come to more than 400 KB. Trim them in an earlier step.")

@@ -58,7 +58,9 @@ def _shell(command: str, step: Step, setting: Setting, *readers: Evidence) -> st
         for reader in readers:
             reader.feed(piece)
 
+    setting.secrets.look_again()
     trouble = run_command(command, setting.folder, setting.variables(step), step.timeout.total_seconds(), feed)
+    setting.secrets.look_again()
     for reader in readers:
         reader.close()
     return trouble

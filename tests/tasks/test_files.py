@@ -1,0 +1,103 @@
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from prefect_pulse.errors import PulseError, Refused
+from prefect_pulse.tasks import files
+from prefect_pulse.tasks.scratch import Scratch
+
+BEFORE = {"a.txt": "old a", "b.txt": "old b"}
+PATCH = {"a.txt": b"new a", "b.txt": None, "c.txt": b"new c"}
+KILLED_AT_THE_THIRD_FILE = f"""
+import os, sys
+from pathlib import Path
+from prefect_pulse.tasks import files
+sys.addaudithook(lambda event, args: event == "os.rename" and args[1].endswith("c.txt") and os.kill(os.getpid(), 9))
+with files.turn_on("news", Path.cwd()) as folder:
+    folder.write("Patch", {PATCH})
+"""
+
+
+def held(news):
+    return {file.name: file.read_text() for file in news.folder.iterdir() if file.suffix not in (".json", ".md")}
+
+
+def write(news, contents):
+    with files.turn_on(news.id, news.folder) as folder:
+        return folder.write("Patch", contents)
+
+
+def test_a_change_is_written_whole_and_can_be_undone_and_had_back(make, cli):
+    news = make(files=BEFORE)
+    (news.folder / "a.txt").chmod(0o755)
+
+    change = write(news, PATCH)
+    assert held(news) == {"a.txt": "new a", "c.txt": "new c"}
+    assert os.access(news.folder / "a.txt", os.X_OK)
+    assert write(news, PATCH) is None
+
+    undo = cli("undo", change.ref).out.split()[-1]
+    assert held(news) == BEFORE
+    assert "nothing to undo" in cli("undo", change.ref).err
+    cli("undo", undo)
+    assert held(news) == {"a.txt": "new a", "c.txt": "new c"}
+
+
+def test_an_undo_after_later_edits_needs_force_and_keeps_them_for_later(make, cli):
+    news = make(files=BEFORE)
+    change = write(news, PATCH)
+    (news.folder / "c.txt").write_text("mine")
+
+    refused = cli("undo", change.ref)
+    assert (refused.code, held(news)) == (2, {"a.txt": "new a", "c.txt": "mine"})
+    assert "c.txt changed after" in refused.err
+
+    undo = cli("undo", change.ref, "--force").out.split()[-1]
+    assert held(news) == BEFORE
+    cli("undo", undo)
+    assert held(news)["c.txt"] == "mine"
+
+
+def test_a_write_that_fails_at_the_third_file_leaves_none(make):
+    news = make(files=BEFORE)
+
+    with pytest.raises(PulseError, match="Nothing was changed"):
+        write(news, {"a.txt": b"new a", "c.txt": b"new c", "b.txt/under-a-file": b"x"})
+
+    assert held(news) == BEFORE
+
+
+def test_a_write_that_is_killed_at_the_third_file_leaves_none(make):
+    news = make(files=BEFORE)
+    killed = subprocess.run([sys.executable, "-c", KILLED_AT_THE_THIRD_FILE], cwd=news.folder)
+    assert (killed.returncode, held(news)["a.txt"]) == (-signal.SIGKILL, "new a")
+
+    with files.turn_on(news.id, news.folder):
+        assert held(news) == BEFORE
+
+
+@pytest.mark.parametrize("path", ["../outside.txt", "{outside}", "up/outside.txt"])
+def test_nothing_is_written_when_one_path_leaves_the_folder(path, make, tmp_path):
+    news, outside = make(files=BEFORE), tmp_path / "outside.txt"
+    (news.folder / "up").symlink_to(tmp_path)
+
+    with pytest.raises(Refused):
+        write(news, {"a.txt": b"new a", path.format(outside=outside): b"x"})
+
+    assert (news.folder / "a.txt").read_text() == "old a"
+    assert not outside.exists()
+
+
+def test_no_private_file_goes_into_a_scratch_copy_or_comes_back_from_it(make, tmp_path):
+    owned = {".gitignore": "token*\nout/", ".env": "", "token": "", "crm.csv": "", "pulse/work/a.md": "", "a.txt": ""}
+    news = make([{"id": "work", "run": "true", "outputs": ["out/issue.md"]}], files=owned, private=["crm.csv"])
+
+    scratch = Scratch(news, tmp_path / "copy")
+    assert {path.name for path in scratch.path.rglob("*")} == {"workflow.json", "plan.json", "soul.md", "a.txt", "out"}
+
+    for name in ("out/issue.md", "token.new", ".cache"):
+        (scratch.path / name).write_text("new")
+    assert scratch.written() == {"out/issue.md": b"new"}
