@@ -1,16 +1,21 @@
 """An owner's edits to their own files. Each is checked whole before it is written, and can be undone."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from difflib import get_close_matches
+from pathlib import Path
 
 from pydantic import JsonValue
 
+from prefect_pulse.errors import InputError
 from prefect_pulse.ledger import workflows
 from prefect_pulse.ledger.tables import Change
 from prefect_pulse.tasks import files
 from prefect_pulse.workflow.config import Config
 from prefect_pulse.workflow.folder import CONFIG, SOUL, Workflow
 from prefect_pulse.workflow.json_edit import set_value
+from prefect_pulse.workflow.metric import Kind, Metric
 from prefect_pulse.workflow.pulse_block import Autonomy, Stop
 from prefect_pulse.workflow.reading import parse
 
@@ -58,5 +63,23 @@ def editing(workflow: Workflow, title: str) -> Iterator[Draft]:
         yield draft
         parse(Config, draft.config_text, CONFIG)
         after = {CONFIG: draft.config_text, SOUL: draft.soul}
-        edited = {name: text.encode(errors="replace") for name, text in after.items() if text != before[name]}
+        edited = {name: _encoded(text, folder.path / name) for name, text in after.items() if text != before[name]}
         draft.change = folder.write(title, edited, by_owner=True)
+
+
+def existing_metric(config: Config, metric_id: str, kind: Kind | None) -> Metric | None:
+    """None for a new metric. An id that is nearly one of the owner's is taken for a typo, unless a kind is given."""
+    ids = {metric.id.lower(): metric.id for metric in config.metrics}
+    if any(metric.id == metric_id for metric in config.metrics):
+        return config.metric(metric_id)
+    if not kind and (close := get_close_matches(metric_id.lower(), ids, cutoff=0.8)):
+        raise InputError(
+            f'{CONFIG}: there is no metric "{metric_id}". Did you mean "{ids[close[0]]}"? '
+            "To add a new one, give its --kind."
+        )
+    return None
+
+
+def _encoded(text: str, path: Path) -> bytes:
+    """In the encoding that the file was read in, so that a byte order mark survives."""
+    return text.encode(json.detect_encoding(path.read_bytes() if path.exists() else b""), errors="replace")

@@ -1,8 +1,9 @@
 from prefect_pulse.app.cli.arguments import Dir, Json
-from prefect_pulse.app.cli.terminal import show, show_json
+from prefect_pulse.app.cli.terminal import show, show_json, show_undo
 from prefect_pulse.app.editing import editing
 from prefect_pulse.ledger import workflows
-from prefect_pulse.workflow.pulse_block import Stop
+from prefect_pulse.wording import listing
+from prefect_pulse.workflow.pulse_block import STOPS, Stop
 
 MEANINGS: dict[Stop, str] = {
     "ask": "Ask first. Pulse prepares work, and asks before it runs any step.",
@@ -15,7 +16,8 @@ MEANINGS: dict[Stop, str] = {
 def autonomy(reference: Dir, stop: Stop | None = None, /, *, json: Json = False) -> None:
     """
     Args:
-        stop: Where to put the slider.
+        stop: Where to put the slider. ask: Pulse asks before it runs any step. run: it may run steps that have no
+            effects. edit: it may also change the plan. full: it may also run outward steps.
     """
     workflow = workflows.open_workflow(reference)
     if stop:
@@ -24,5 +26,9 @@ def autonomy(reference: Dir, stop: Stop | None = None, /, *, json: Json = False)
     levels = workflows.open_by_id(workflow.id).config.pulse.autonomy
     if json:
         show_json({"stop": levels.stop, **levels.model_dump()})
-    else:
-        show(MEANINGS[levels.stop])
+        return
+    show(MEANINGS[levels.stop])
+    if beyond := sorted(f'"{level}"' for level in levels.automatic - STOPS[levels.stop]):
+        show(f'Beyond that stop, workflow.json sets {listing(beyond)} to "auto".')
+    if stop:
+        show_undo(draft.change)

@@ -9,7 +9,7 @@ from prefect_pulse.tasks.sampling import read_file
 from prefect_pulse.tasks.secrets import Secrets
 from prefect_pulse.wording import count, listing
 from prefect_pulse.workflow.folder import Workflow
-from prefect_pulse.workflow.metric import FileSource
+from prefect_pulse.workflow.metric import FileSource, Metric
 
 
 def check(reference: Dir, /, *, json: Json = False) -> int:
@@ -28,14 +28,18 @@ def check(reference: Dir, /, *, json: Json = False) -> int:
 
 
 def problems(workflow: Workflow) -> list[str]:
-    found = [fault.message for fault in inspect(workflow, ask_prefect=False).faults]
-    for metric in workflow.config.metrics:
-        try:
-            if isinstance(metric.source, FileSource):
-                read_file(workflow, metric, metric.source)
-        except InputError as error:
-            found.append(f'workflow.json: metric "{metric.id}": {error}')
-    return found
+    faults = [fault.message for fault in inspect(workflow, ask_prefect=False).faults]
+    return faults + [problem for metric in workflow.config.metrics if (problem := source_problem(workflow, metric))]
+
+
+def source_problem(workflow: Workflow, metric: Metric) -> str | None:
+    """Only a file is tried, since a command or a URL may have effects."""
+    try:
+        if isinstance(metric.source, FileSource):
+            read_file(workflow, metric, metric.source)
+    except InputError as error:
+        return f'workflow.json: metric "{metric.id}": {error}'
+    return None
 
 
 def _hints(workflow: Workflow) -> list[str]:
@@ -45,7 +49,9 @@ def _hints(workflow: Workflow) -> list[str]:
     if unset := sorted(Secrets(workflow).in_blocks):
         hints.append(f"Not in the environment or the env_file, so a Prefect Secret block is needed: {listing(unset)}.")
     if not workflow.soul.primary:
-        hints.append('soul.md has no goal. Add one with pulse goals --goal "TEXT".')
+        hints.append(f'soul.md has no goal. Add one with: pulse goals {workflow.id} --goal "TEXT"')
+    if not workflow.plan.steps:
+        hints.append("plan.json has no step, so there is nothing to run.")
     if overridden := overridden_by_guards(workflow.config.pulse.schedule, clock.now()):
         hints.append(overridden)
     return hints

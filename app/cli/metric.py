@@ -1,22 +1,26 @@
+from collections.abc import Callable, Iterator, Sized
+from contextlib import contextmanager, nullcontext
 from datetime import date
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
-from prefect_pulse.app.cli.arguments import Dir, Json, pairs
+from prefect_pulse.app.cli.arguments import Dir, Json, pairs, typed_date
 from prefect_pulse.app.cli.terminal import heading, show, show_json
-from prefect_pulse.app.editing import editing
-from prefect_pulse.errors import InputError
+from prefect_pulse.app.editing import editing, existing_metric
+from prefect_pulse.deployments.connection import connected
+from prefect_pulse.errors import InputError, Refused
 from prefect_pulse.ledger import observations, workflows
 from prefect_pulse.ledger.views import measures
 from prefect_pulse.metrics.exports.numbers import parse_number
 from prefect_pulse.metrics.observation import Observation
 from prefect_pulse.metrics.series import daily
-from prefect_pulse.wording import count
+from prefect_pulse.tasks.secrets import Secrets
+from prefect_pulse.wording import count, listing, one_line
 from prefect_pulse.workflow.folder import Workflow
 from prefect_pulse.workflow.metric import DateOrder, FileSource, Kind, Metric, Reading
+from prefect_pulse.workflow.privacy import Privacy
 
 DAYS_SHOWN = 14
 
@@ -35,7 +39,7 @@ def import_file(
     column: str | None = None,
     date_column: str | None = None,
     date_order: DateOrder | None = None,
-    decimal: Literal[".", ","] | None = None,
+    decimal: Annotated[Literal[".", ","] | None, Parameter(show_choices=False)] = None,
     label: list[str] | None = None,
     kind: Kind | None = None,
     json: Json = False,
@@ -47,14 +51,17 @@ def import_file(
         column: The column of values.
         date_column: The column of dates.
         date_order: How to read a date such as 01/02/2027.
-        decimal: The decimal mark, for a number such as 1.234.
-        label: A column that labels each value, such as topic. Can be repeated.
-        kind: Adds the metric to workflow.json, if it is new. By default a new one is a flow.
+        decimal: The decimal mark, "." or ",", for a number such as 1.234.
+        label: A column that labels each value, such as topic. A model can read labels. Can be repeated.
+        kind: The kind of a new metric, which is added to workflow.json. By default, flow.
     """
     from prefect_pulse.metrics.exports.reading import read_export
 
     workflow = workflows.open_workflow(reference)
-    known = _known(workflow, metric_id, kind)
+    known = existing_metric(workflow.config, metric_id, kind)
+    if known and kind not in (None, known.kind):
+        remedy = f"pulse goals {workflow.id} --metric {metric_id} --kind {kind}"
+        raise InputError(f'"{metric_id}" is a {known.kind}. To change that: {remedy}')
     given = {
         "column": column,
         "date_column": date_column,
@@ -65,7 +72,10 @@ def import_file(
     usual = known.source.model_dump(exclude={"file"}) if known and isinstance(known.source, FileSource) else {}
     reading = Reading.model_validate(usual | {name: value for name, value in given.items() if value})
     kind = known.kind if known else kind or "flow"
-    export = read_export(file, reading, kind, (metric_id, known.title if known else metric_id))
+    if reading.labels:
+        _require_shareable(workflow, file)
+    with _redactor(workflow, reading.labels) as redact:
+        export = read_export(file, reading, kind, (metric_id, known.title if known else metric_id), redact)
     if known is None:
         with editing(workflow, f"Added the metric {metric_id}") as draft:
             draft.set_metric(metric_id, {"name": export.column, "kind": kind})
@@ -80,6 +90,8 @@ def import_file(
         show(f'Added "{metric_id}" to workflow.json: {chosen.role}, a {kind} to increase. Change it with pulse goals.')
     show(f'Read "{export.column}" by "{export.date_column}": {count(len(days), "day")}, {days[0]} to {days[-1]}.')
     show(f"New or changed: {count(changed, 'day')}." if changed else "Nothing changed.")
+    for note in _notes_on(export.observations, workflow.today()):
+        show(note)
 
 
 @metric.command
@@ -96,19 +108,21 @@ def add(
 
     Args:
         value: A number.
-        day: YYYY-MM-DD. By default, today.
-        label: NAME=VALUE, such as topic=python. Can be repeated.
+        day: Such as 2027-01-31 or 31 Jan 2027. By default, today.
+        label: NAME=VALUE, such as topic=python. A model can read labels. Can be repeated.
     """
     workflow = workflows.open_workflow(reference)
-    try:
-        on = date.fromisoformat(day) if day else workflow.today()
-    except ValueError:
-        raise InputError(f'--date takes YYYY-MM-DD, not "{day}".') from None
+    chosen, on = workflow.config.metric(metric_id), typed_date(day) if day else workflow.today()
     if on > workflow.today():
-        raise InputError(f"--date {on} has not come yet.")
-    observation = Observation(on, parse_number(value), tuple(sorted(pairs(label, "--label").items())))
-    observations.record(workflow.id, workflow.config.metric(metric_id), observation)
-    show(f"{metric_id} on {on}: {observation.value:.10g}")
+        raise InputError(f"--date {on} has not come yet. Today is {workflow.today()}.")
+    given = {name: text.strip() for name, text in pairs(label, "--label").items() if text.strip()}
+    with _redactor(workflow, given) as redact:
+        labels = tuple(sorted((redact(name), redact(text)) for name, text in given.items()))
+    number = parse_number(value)
+    observations.record(workflow.id, chosen, Observation(on, number, labels))
+    show(f"{metric_id} on {on}{''.join(f', {name}={text}' for name, text in labels)}: {number:.15g}")
+    if (whole := daily(observations.history(workflow.id, metric_id, on, on), chosen.kind)[on]) != number:
+        show(f"With its other values, that day stands at {whole:.15g}.")
 
 
 @metric.command(name="show")
@@ -125,18 +139,37 @@ def show_values(reference: Dir, metric_id: MetricId, /, *, json: Json = False) -
     show(check.reason)
     for day, value in list(values.items())[-DAYS_SHOWN:]:
         show(f"{day} {day:%a} {value:>14,.10g}", "  ")
+    if not values:
+        show(how_to_fill(workflow, chosen))
 
 
-def _known(workflow: Workflow, metric_id: str, kind: Kind | None) -> Metric | None:
-    """None for a new metric. An id that is nearly one of the owner's is taken for a typo, unless a kind is given."""
-    ids = [known.id.lower() for known in workflow.config.metrics]
-    is_there = any(known.id == metric_id for known in workflow.config.metrics)
-    if not is_there and (kind or not get_close_matches(metric_id.lower(), ids, cutoff=0.8)):
-        return None
-    try:
-        known = workflow.config.metric(metric_id)
-    except InputError as error:
-        raise InputError(f"{error} To add a new one, give its --kind.") from None
-    if kind not in (None, known.kind):
-        raise InputError(f'"{metric_id}" is a {known.kind}. To change that, use pulse goals --metric --kind.')
-    return known
+def how_to_fill(workflow: Workflow, chosen: Metric) -> str:
+    if chosen.is_built_in:
+        return f"Its values come from runs: pulse run {workflow.id}"
+    if chosen.source:
+        return f"Its source is read at the next pass: pulse now {workflow.id}"
+    return f"Give it values: pulse metric import {workflow.id} {chosen.id} FILE"
+
+
+def _require_shareable(workflow: Workflow, file: Path) -> None:
+    """Labels are the only text that leaves an export, and a model reads them in the breakdown."""
+    privacy, paths = Privacy(workflow), {file.parent.resolve() / file.name, file.resolve()}
+    if any(path.is_relative_to(workflow.folder) and privacy.is_withheld(path) for path in paths):
+        raise Refused(f"{file} is private, and a model can read labels. Import it with no labels, or import a copy.")
+
+
+@contextmanager
+def _redactor(workflow: Workflow, labels: Sized) -> Iterator[Callable[[str], str]]:
+    """A secret can be hidden only if it is known, and some may be in Prefect's blocks."""
+    secrets = Secrets(workflow)
+    with connected() if labels and secrets.in_blocks else nullcontext():
+        yield secrets.redact
+
+
+def _notes_on(imported: list[Observation], today: date) -> Iterator[str]:
+    labels = {label for observation in imported for label in observation.labels}
+    for column in sorted({name for name, _ in labels}):
+        texts = sorted(one_line(text, 40) for name, text in labels if name == column)
+        yield f'Kept as labels, which a model can read, from "{column}": {listing(texts)}.'
+    if ahead := {observation.day for observation in imported if observation.day > today}:
+        yield f"After today, and so not counted yet: {count(len(ahead), 'day')}, from {min(ahead)}."

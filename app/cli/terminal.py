@@ -4,10 +4,13 @@ import os
 import shutil
 import sys
 import textwrap
+from collections.abc import Callable
 from datetime import tzinfo
 
 from pydantic_core import to_json
 
+from prefect_pulse.errors import InputError
+from prefect_pulse.ledger.tables import Change
 from prefect_pulse.ledger.views import summary
 from prefect_pulse.ledger.views.status import Status
 from prefect_pulse.wording import printable
@@ -17,14 +20,11 @@ WIDEST = 110
 
 def show(text: str = "", first: str = "", rest: str = "") -> None:
     """Wrapped for a terminal, and left whole for a pipe."""
-    text = printable(text)
-    if sys.stdout.isatty():
-        width = min(shutil.get_terminal_size().columns, WIDEST)
-        indents = {"initial_indent": first, "subsequent_indent": rest}
-        lines = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False, **indents)  # type: ignore[arg-type]
-        print("\n".join(lines.fill(line) for line in text.splitlines()))
-    else:
-        print(first + text.replace("\n", f"\n{rest}"))
+    width = min(shutil.get_terminal_size().columns, WIDEST)
+    wrapper = textwrap.TextWrapper(width, first, rest, break_long_words=False, break_on_hyphens=False)
+    for line in printable(text).split("\n"):
+        print(wrapper.fill(line) if sys.stdout.isatty() else wrapper.initial_indent + line)
+        wrapper.initial_indent = rest
 
 
 def heading(text: str) -> None:
@@ -34,6 +34,10 @@ def heading(text: str) -> None:
 
 def show_json(value: object) -> None:
     print(to_json(value, indent=2, by_alias=True).decode())
+
+
+def show_undo(change: Change | None) -> None:
+    show(f"Saved. To take it back: pulse undo {change.ref}" if change else "Nothing changed.")
 
 
 def show_summary(status: Status, zone: tzinfo, with_rules: bool = False) -> None:
@@ -58,7 +62,18 @@ def ask(question: str, default: str = "", choices: tuple[str, ...] = ()) -> str:
     from rich.prompt import Prompt
     from rich.text import Text
 
-    options = list(choices) or None
-    return Prompt.ask(
-        Text(question), default=default, show_default=bool(default), choices=options, case_sensitive=False
-    ).strip()
+    prompt = Prompt(Text(question), choices=list(choices) or None, case_sensitive=False, show_default=bool(default))
+    prompt.prompt_suffix = " " if question.endswith("?") and not (default or choices) else ": "
+    return str(prompt(default=default)).strip()
+
+
+def ask_until_valid(question: str, read: Callable[[str], object]) -> str | None:
+    """Asks again after a wrong answer, so that one slip does not cost the answers before it. None if skipped."""
+    while text := ask(question):
+        try:
+            read(text)
+        except InputError as error:
+            show(str(error))
+        else:
+            return text
+    return None

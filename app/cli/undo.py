@@ -8,7 +8,9 @@ from prefect_pulse.errors import InputError
 from prefect_pulse.tasks.files import ChangedSince
 
 
-def undo(ref: Annotated[str, Parameter(name="ID")], /, *, force: bool = False) -> None:
+def undo(
+    ref: Annotated[str, Parameter(name="ID")], /, *, force: Annotated[bool, Parameter(show_default=False)] = False
+) -> None:
     """
     Args:
         ref: The change, such as c3.
@@ -17,8 +19,12 @@ def undo(ref: Annotated[str, Parameter(name="ID")], /, *, force: bool = False) -
     try:
         change = owner.undo(ref, force)
     except ChangedSince as edited:
-        if not is_interactive() or ask(f"{edited} Undo it anyway?", "no", ("yes", "no")) != "yes":
+        if not is_interactive():
             raise InputError(f"{edited} Nothing was changed. Add --force to undo it anyway.") from None
+        show(str(edited))
+        if ask("Undo it anyway?", "no", ("yes", "no")) == "no":
+            show("Nothing changed.")
+            return
         change = owner.undo(ref, force=True)
     show(change.title)
     show(f"To have it back: pulse undo {change.ref}")

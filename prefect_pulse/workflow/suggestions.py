@@ -7,8 +7,13 @@ from pathlib import Path
 from prefect_pulse.workflow.plan import Effects, Step
 from prefect_pulse.workflow.scripts import code_files, source_of
 
-_READ_IN_CODE = re.compile(r"""(?:environ(?:\.get)?|getenv|ENV(?:\.fetch)?)[\[(]\s*["'](\w+)["']|process\.env\.(\w+)""")
+_READ_IN_CODE = re.compile(
+    r"""(?:environ(?:\.get)?|getenv|ENV(?:\.fetch)?|process\.env)[\[(]\s*["'](\w+)["'](?!\] ?=[^=])"""
+    r"|process\.env\.(\w+)"
+)
 _READ_IN_SHELL = re.compile(r"\$\{?([A-Z][A-Z0-9_]+)")
+# NAME="${NAME:-default}" and ?KEY=$KEY still read the variable from outside.
+_SET_IN_SHELL = re.compile(r"""(?<![^\s;(])(?:(\w+)=(?!"?\$\{?\1\b)|(?:for|read(?: -r)?) (\w+))""")
 _ALWAYS_THERE = re.compile(r"HOME|PATH|PWD|USER|SHELL|LANG|TMPDIR|TZ|RANDOM|BASH_\w+|PULSE_\w+")
 _HOST = re.compile(r"\bhttps?://(?:[^\s/@\"']+@)?([a-z0-9][a-z0-9.-]*[a-z0-9])", re.IGNORECASE)
 _REACHES_OUT = re.compile(
@@ -32,7 +37,7 @@ def suggest_for(step: Step, folder: Path) -> Suggestions:
     shell = "\n".join([step.run or "", *(text for name, text in sources.items() if name.endswith(".sh"))])
     text = "\n".join([shell, *sources.values()])
     names = {"".join(groups) for groups in _READ_IN_CODE.findall(text)}
-    names |= {name for name in _READ_IN_SHELL.findall(shell) if f"{name}=" not in shell}
+    names |= set(_READ_IN_SHELL.findall(shell)) - {"".join(groups) for groups in _SET_IN_SHELL.findall(shell)}
     sign = _REACHES_OUT.search(text)
     return Suggestions(
         effects="outward" if sign else "none",

@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import date
 from typing import NamedTuple
 
@@ -76,12 +76,12 @@ class Body:
             if not self._is_total_or_footer(stray):
                 raise self._undated(stray)
 
-    def values(self, days: dict[str, date]) -> dict[tuple[date, Labels], float]:
+    def values(self, days: dict[str, date], redact: Callable[[str], str]) -> dict[tuple[date, Labels], float]:
         itemised = {day for day, is_subtotal, _ in self._tallies if not is_subtotal}
         tallies: dict[tuple[date, Labels], Tally] = {}
         for (day, is_subtotal, cells), tally in self._tallies.items():
             if not (is_subtotal and day in itemised):
-                texts = (unicodedata.normalize("NFC", cell.strip()) for cell in cells)
+                texts = (redact(unicodedata.normalize("NFC", cell.strip())) for cell in cells)
                 labels = tuple((name, text) for name, text in zip(self.columns.labels, texts, strict=True) if text)
                 fold(tallies, (days[day], labels), tally)
         in_file_order = [days[text] for text in self.places]

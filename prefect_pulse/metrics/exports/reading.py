@@ -1,8 +1,9 @@
 """A metric's values from a file, as an analytics tool exported it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 from pathlib import Path
 
 from prefect_pulse.errors import InputError
@@ -26,8 +27,13 @@ class Export:
     """How many rows had a date and a value."""
 
 
-def read_export(path: Path, reading: Reading, kind: Kind, names: Sequence[str] = ()) -> Export:
-    """Where `reading` names no column, take the only one with numbers, or the one called by one of `names`."""
+def read_export(
+    path: Path, reading: Reading, kind: Kind, names: Sequence[str] = (), redact: Callable[[str], str] = str
+) -> Export:
+    """Where `reading` names no column, take the only one with numbers, or the one called by one of `names`.
+
+    Labels pass through `redact` before rows are folded, so those that it makes alike count together.
+    """
     wanted = reading.column or ""
     tables = [table for sheet in read_sheets(path, wanted) for table in find_tables(sheet, wanted)]
     parts = choose_columns(path.name, tables, reading, names)
@@ -42,14 +48,14 @@ def read_export(path: Path, reading: Reading, kind: Kind, names: Sequence[str] =
 
     places = {text: place for body in read for text, place in body.places.items()}
     days = read_days(places, date_column, reading.date_order)
-    return Export(_observations(read, days), column, date_column, sum(body.rows for body in read))
+    return Export(_observations(read, days, cache(redact)), column, date_column, sum(body.rows for body in read))
 
 
-def _observations(read: Sequence[Body], days: dict[str, date]) -> list[Observation]:
+def _observations(read: Sequence[Body], days: dict[str, date], redact: Callable[[str], str]) -> list[Observation]:
     """Tables that continue one another may overlap, as long as they agree."""
     merged: dict[tuple[date, Labels], float] = {}
     for body in read:
-        for (day, labels), value in body.values(days).items():
+        for (day, labels), value in body.values(days, redact).items():
             if merged.setdefault((day, labels), value) != value:
                 table = body.columns.table
                 raise InputError(
