@@ -12,6 +12,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    PlainSerializer,
     StringConstraints,
     ValidationInfo,
     WithJsonSchema,
@@ -65,6 +66,11 @@ def parse_duration(text: object) -> timedelta:
     return timedelta(**{_UNITS[match[2]]: float(match[1])})
 
 
+def write_duration(length: timedelta) -> str:
+    unit = next((unit for unit in "hm" if not length % timedelta(**{_UNITS[unit]: 1})), "s")
+    return f"{length / timedelta(**{_UNITS[unit]: 1}):.15g}{unit}"
+
+
 def _known_zone(name: str) -> str:
     try:
         ZoneInfo(name)
@@ -92,7 +98,10 @@ Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN, max_length=64)]
 Variable = Annotated[str, StringConstraints(pattern=VARIABLE_PATTERN, max_length=128)]
 Command = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, pattern=r"^[^\x00]*$")]
 Duration = Annotated[
-    timedelta, BeforeValidator(parse_duration), WithJsonSchema({"type": "string", "pattern": _DURATION})
+    timedelta,
+    BeforeValidator(parse_duration),
+    PlainSerializer(write_duration, when_used="json"),
+    WithJsonSchema({"type": "string", "pattern": _DURATION}),
 ]
 Zone = Annotated[str, AfterValidator(_known_zone)]
 Cron = Annotated[str, AfterValidator(_valid_cron)]
