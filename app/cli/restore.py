@@ -1,0 +1,30 @@
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from prefect_pulse.app.cli.terminal import show
+from prefect_pulse.tasks import restore as restoring
+
+_HISTORY = {
+    "restored": "Its history is back too.",
+    "renumbered": "Its history is back too, under new ids, since other workflows had the old ones.",
+    "kept": "The ledger already had its history, which is kept.",
+}
+
+
+def restore(archive: Path, folder: Annotated[Path, Parameter(name="DIR")], /) -> None:
+    """
+    Args:
+        archive: A backup, such as ~/.pulse/backups/news/news-20270105T013000Z.tar.gz.
+        folder: A new or empty folder.
+    """
+    restored = restoring.restore(archive.expanduser(), folder.expanduser())
+    manifest, check = restored.manifest, f"pulse check {shlex.quote(str(folder))}"
+    show(f'Restored the files of "{manifest.workflow}" to {folder}, as of {manifest.made_at:%Y-%m-%d %H:%M} UTC.')
+    if restored.history:
+        show(_HISTORY[restored.history])
+    else:
+        show(f"This is only a copy: the workflow is still in {restored.lives_in}. To use the copy, move that away.")
+    show(f"A backup holds no dot files, env_file, private files or installed packages. Put those back, then: {check}")

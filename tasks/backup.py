@@ -1,0 +1,161 @@
+"""A daily archive of a workflow's folder and its ledger rows."""
+
+import gzip
+import os
+import re
+import tarfile
+from collections.abc import Iterator
+from datetime import datetime
+from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
+
+from pydantic import BaseModel
+
+from prefect_pulse import clock
+from prefect_pulse.errors import PulseError
+from prefect_pulse.ledger import archive, database, leases, marks
+from prefect_pulse.settings import home
+from prefect_pulse.tasks.destination import Destination
+from prefect_pulse.tasks.files import _version_file
+from prefect_pulse.tasks.secrets import Secrets
+from prefect_pulse.workflow.folder import CONFIG, Workflow, digest
+from prefect_pulse.workflow.privacy import Privacy
+
+FORMAT = 1
+MANIFEST, LEDGER, JOURNAL, FOLDER = "manifest.json", "ledger.jsonl", "journal", "folder"
+MOST_BYTES, MOST_FILES = 1_000_000_000, 100_000
+
+_DONE, _TRIED = "backup/done", "backup/tried"
+_REBUILT = {"node_modules", "__pycache__", "site-packages"}
+_SIGNS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
+_REMEDY = f'In {CONFIG}, leave it out with a "private" pattern, or set "backup": {{"enabled": false}}.'
+
+
+class Manifest(BaseModel):
+    """An archive's first entry."""
+
+    format: int
+    revision: str
+    """Of the ledger's tables."""
+    workflow: str
+    made_at: datetime
+
+
+def back_up(workflow: Workflow) -> str | None:
+    """Where the new archive is, or None when none was due."""
+    settings, today = workflow.config.backup, str(workflow.today())
+    if not settings.enabled or marks.get(workflow.id, _DONE) == today:
+        return None
+    # After a failure, the next attempt waits for the next hour or for the owner to change a setting.
+    attempt = f"{clock.now():%Y-%m-%dT%H} {digest(workflow.config.model_dump_json())[:12]}"
+    with leases.held(f"backup/{workflow.id}", waiting="Waiting for a backup to end."):
+        if marks.get(workflow.id, _DONE) == today or not marks.advance(workflow.id, _TRIED, attempt):
+            return None
+        destination = Destination(workflow, "backup", settings.to or str(home() / "backups" / workflow.id))
+        name = _write(workflow, destination)
+        marks.advance(workflow.id, _DONE, today)
+        _retire(workflow, destination, newest=name)
+    return f"{destination.name}/{name}"
+
+
+def _write(workflow: Workflow, destination: Destination) -> str:
+    paths = _within_limits(workflow.folder, _kept_paths(workflow, apart={destination.folder, home().resolve()}))
+    manifest = Manifest(format=FORMAT, revision=database.REVISION, workflow=workflow.id, made_at=clock.now())
+    name = f"{workflow.id}-{manifest.made_at:%Y%m%dT%H%M%SZ}.tar.gz"
+    with (
+        destination.writing(name, owner_only=True) as file,
+        gzip.GzipFile(name, "wb", compresslevel=3, fileobj=file) as packed,
+        tarfile.open(fileobj=packed, mode="w|") as tar,
+        TemporaryFile(dir=home()) as rows,
+    ):
+        _add(tar, MANIFEST, BytesIO(manifest.model_dump_json().encode()))
+        rows.writelines(archive.dump(workflow.id))
+        _add(tar, LEDGER, rows)
+        for version, content in _earlier_versions(workflow):
+            _add(tar, f"{JOURNAL}/{version}", BytesIO(content))
+        for path in paths:
+            _add_path(tar, workflow.folder, path)
+    return name
+
+
+def _retire(workflow: Workflow, destination: Destination, newest: str) -> None:
+    own = re.compile(rf"{re.escape(workflow.id)}-\d{{8}}T\d{{6}}Z\.tar\.gz")
+    older = [name for name in reversed(destination.names()) if own.fullmatch(name) and name != newest]
+    for name in older[workflow.config.backup.keep - 1 :]:
+        destination.remove(name)
+
+
+def _kept_paths(workflow: Workflow, apart: set[Path | None]) -> Iterator[Path]:
+    privacy, folders = Privacy(workflow), [workflow.folder]
+    for folder in folders:  # grows as it is read
+        for path in sorted(folder.iterdir()):
+            if path in apart or path.name in _REBUILT or privacy.is_withheld(path):
+                continue
+            if path.is_symlink():
+                if Path(os.path.realpath(path)).is_relative_to(workflow.folder):
+                    yield path
+            elif path.is_file():
+                yield path
+            elif path.is_dir() and not any((path / sign).exists() for sign in _SIGNS_OF_AN_ENVIRONMENT):
+                folders.append(path)
+                yield path
+
+
+def _within_limits(folder: Path, paths: Iterator[Path]) -> list[Path]:
+    """Stops at the first path over a limit, before any file is read."""
+    sizes: dict[Path, int] = {}
+    total = 0
+    try:
+        for path in paths:
+            sizes[path] = path.lstat().st_size
+            total += sizes[path]
+            if total > MOST_BYTES:
+                largest = max(sizes, key=sizes.__getitem__).relative_to(folder)
+                limit = f"{MOST_BYTES / 1e9:g} GB"
+                raise PulseError(f"No backup: the folder holds over {limit}. A large file is {largest}. {_REMEDY}")
+            if len(sizes) > MOST_FILES:
+                where = path.parent.relative_to(folder)
+                raise PulseError(f"No backup: the folder holds over {MOST_FILES:,} files. Look in {where}/. {_REMEDY}")
+    except OSError as error:
+        raise _unreadable(error.filename, error) from None
+    return list(sizes)
+
+
+def _earlier_versions(workflow: Workflow) -> Iterator[tuple[str, bytes]]:
+    """What an undo would put back, unless it is of a withheld file or holds a secret."""
+    privacy, secrets, undoable = Privacy(workflow), Secrets(workflow), archive.earlier_versions(workflow.id)
+    for version in sorted({version for name, version in undoable if not privacy.is_withheld(workflow.folder / name)}):
+        if _version_file(version).exists() and secrets.blank(content := _version_file(version).read_bytes()) == content:
+            yield version, content
+
+
+def _add(tar: tarfile.TarFile, name: str, content: IO[bytes]) -> None:
+    entry = tarfile.TarInfo(name)
+    entry.size, entry.mtime = content.seek(0, os.SEEK_END), int(clock.now().timestamp())
+    content.seek(0)
+    tar.addfile(entry, content)
+
+
+def _add_path(tar: tarfile.TarFile, folder: Path, path: Path) -> None:
+    entry = tarfile.TarInfo(f"{FOLDER}/{path.relative_to(folder)}")
+    try:
+        status = path.lstat()
+        content = path.open("rb") if path.is_file() and not path.is_symlink() else None
+    except OSError as error:
+        raise _unreadable(path, error) from None
+    entry.mode, entry.mtime = status.st_mode & 0o777, int(status.st_mtime)
+    if content:
+        entry.size = status.st_size
+        with content:
+            tar.addfile(entry, content)
+        return
+    entry.type = tarfile.SYMTYPE if path.is_symlink() else tarfile.DIRTYPE
+    if entry.issym():  # Made relative, so that it leads to the same file in another folder.
+        entry.linkname = os.path.relpath(os.path.realpath(path), path.parent)
+    tar.addfile(entry)
+
+
+def _unreadable(path: object, error: OSError) -> PulseError:
+    return PulseError(f"No backup: {path} cannot be read: {error.strerror}. {_REMEDY}")
