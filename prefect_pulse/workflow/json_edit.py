@@ -1,4 +1,4 @@
-"""Changes one value in a JSON file, and leaves the rest as its owner laid it out."""
+"""Changes or removes one value in a JSON file, and leaves the rest as its owner laid it out."""
 
 import json
 import re
@@ -26,8 +26,7 @@ class _Member(NamedTuple):
 
 def set_value(text: str, path: Sequence[str | int], value: JsonValue) -> str:
     """Set the value at a path in valid JSON. Missing parents are created, and an index just past the end appends."""
-    start = _next_token(text, 0)
-    member = _Member("", start, start, _DECODER.raw_decode(text, start)[1])
+    member = _root(text)
     for depth, key in enumerate(path):
         if text.startswith("null", member.value_start):
             return _replace(text, member, _nest(path, depth, value))
@@ -41,6 +40,29 @@ def set_value(text: str, path: Sequence[str | int], value: JsonValue) -> str:
             return _append(text, member, members, key, _nest(path, depth + 1, value))
         member = found
     return _replace(text, member, value)
+
+
+def remove_value(text: str, path: Sequence[str | int]) -> str:
+    """Remove the field or item at a path in valid JSON, with its comma. Where there is none, nothing changes."""
+    parent = member = _root(text)
+    for key in path:
+        parent = member
+        members = _members(text, parent) if text[parent.value_start] in "{[" else []
+        found = next((candidate for candidate in reversed(members) if candidate.key == key), None)
+        if found is None:
+            return text
+        member = found
+    index = members.index(member)
+    if index + 1 < len(members):
+        return text[: member.start] + text[members[index + 1].start :]
+    if index:
+        return text[: members[index - 1].end] + text[member.end :]
+    return text[: parent.value_start + 1] + text[parent.end - 1 :]
+
+
+def _root(text: str) -> _Member:
+    start = _next_token(text, 0)
+    return _Member("", start, start, _DECODER.raw_decode(text, start)[1])
 
 
 def _no_such_place(path: Sequence[str | int], depth: int) -> InputError:

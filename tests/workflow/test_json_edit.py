@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from prefect_pulse.errors import InputError
-from prefect_pulse.workflow.json_edit import set_value
+from prefect_pulse.workflow.json_edit import remove_value, set_value
 
 TEXT = st.text('aé"\\{}[],: \n', max_size=4)
 VALUES = st.recursive(
@@ -65,3 +65,30 @@ def test_only_the_one_value_changes(document, value, indent, crlf, data):
         assert after.startswith(head)
         assert after.endswith(tail)
     assert not crlf or "\n" not in after.replace("\r\n", "")
+
+
+@pytest.mark.parametrize(
+    ("before", "path", "after"),
+    [
+        ('{"a": 1,  "b" :2.50}', ["a"], '{"b" :2.50}'),
+        ('{\r\n\t"a": 1,\r\n\t"b": {"c": "}"}\r\n}\r\n', ["b"], '{\r\n\t"a": 1\r\n}\r\n'),
+        ('{"a": [\n  1,\n  2,\n  3\n]}', ["a", 1], '{"a": [\n  1,\n  3\n]}'),
+        ('{"a": [\n  1\n], "b": 2}', ["a", 0], '{"a": [], "b": 2}'),
+    ],
+)
+def test_a_value_is_removed_with_its_comma_and_its_line(before, path, after):
+    assert remove_value(before, path) == after
+
+
+@pytest.mark.parametrize("path", [["b"], ["a", 1], ["a", "b"], ["n", "b"], [0]])
+def test_removing_what_is_not_there_changes_nothing(path):
+    assert remove_value('{"a": [1], "n": "[b]"}', path) == '{"a": [1], "n": "[b]"}'
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.dictionaries(TEXT, VALUES, min_size=1, max_size=3), st.sampled_from([None, 0, 2, "\t"]), st.data())
+def test_a_removal_leaves_the_file_as_if_written_without_that_value(document, indent, data):
+    before, key = json.dumps([document], indent=indent), data.draw(st.sampled_from(list(document)))
+    del document[key]
+
+    assert remove_value(before, [0, key]) == json.dumps([document], indent=indent)
