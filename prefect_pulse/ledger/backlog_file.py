@@ -1,6 +1,7 @@
 """What an old backlog says of each of its issues, in whichever words it uses."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,14 +88,19 @@ def _issue(record: Record, redact: Callable[[str], str]) -> OldIssue:
         raise InputError(f'{record.place} has no "title". Give it one, or remove it.')
     paragraphs = (detail, finding and f"Its review found: {finding}")
     return OldIssue(
-        # Not the id alone, since two backlogs may both count from 1.
-        key="backlog/" + digest("\n".join(" ".join(part.casefold().split()) for part in (old_id, step, title))),
+        key=_key(old_id, step, title),
         title=one_line(redact(title), MAX_TITLE),
         step=one_line(redact(step), MAX_STEP) or None,
         detail=clip(redact("\n\n".join(filter(None, paragraphs))), MAX_DETAIL),
         status=_status(record),
         found_nothing=_found_nothing(record),
     )
+
+
+def _key(old_id: str, step: str, title: str) -> str:
+    """Not the id alone, since two backlogs may both count from 1. A spreadsheet may save the id 7 as 7.0."""
+    parts = (" ".join(part.split()) for part in (old_id.removesuffix(".0"), step, title))
+    return "backlog/" + digest(unicodedata.normalize("NFKC", "\n".join(parts)).casefold())
 
 
 def _status(record: Record) -> str:

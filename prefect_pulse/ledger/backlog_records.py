@@ -68,7 +68,8 @@ def _json_records(path: Path) -> Iterator[Record]:
         values = list(_json_values(data.decode(json.detect_encoding(data))))
     except json.JSONDecodeError as error:
         place = f"{path.name} line {error.lineno}, column {error.colno}"
-        raise InputError(f"{place}: this is not valid JSON ({error.msg}). Check its quotes and commas.") from None
+        remedy = "Look for a comment, a code fence, a spare comma or a missing quote."
+        raise InputError(f"{place}: this is not valid JSON ({error.msg}). {remedy}") from None
     except UnicodeError:
         raise InputError(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from None
     except (RecursionError, ValueError):

@@ -89,7 +89,15 @@ def test_a_review_found_nothing_only_when_the_file_says_so_outright(read, fields
 def test_an_issue_is_told_by_its_id_step_and_title(read):
     slow = {"id": 1, "title": "Slow", "status": "open"}
 
-    found = read([slow, slow | {"title": " SLOW"}, slow | {"id": 2}, slow | {"step": "send"}, slow | {"title": "Late"}])
+    found = read(
+        [
+            slow,
+            slow | {"title": " ＳLOW", "id": 1.0},
+            slow | {"id": 2},
+            slow | {"step": "send"},
+            slow | {"title": "Late"},
+        ]
+    )
 
     assert [(old.title, old.step) for old in found] == [
         ("Slow", None),
