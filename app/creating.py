@@ -48,7 +48,7 @@ def create(folder: Path, steps: list[dict[str, JsonValue]], settings: dict[str, 
     require_no_workflow(folder)
     config = {"id": new_id(folder), "label": folder.resolve().name, "metrics": _FIRST_METRICS, **settings}
     texts = {PLAN: as_json({"steps": steps}), CONFIG: as_json(config)}
-    if Redactor()(texts[PLAN]) != texts[PLAN]:
+    if any(Redactor()(command) != command for step in steps if isinstance(command := step.get("run"), str)):
         raise InputError('The command holds a credential. Write "$NAME" in its place, and add --secret NAME.')
     parse(Plan, texts[PLAN], PLAN)
     parse(Config, texts[CONFIG], CONFIG)

@@ -57,7 +57,7 @@ class Draft:
 
 @contextmanager
 def editing(workflow: Workflow, title: str) -> Iterator[Draft]:
-    with files.turn_on(workflow.id, workflow.folder) as folder:
+    with files.turn_on(workflow.id) as folder:
         draft = Draft(workflows.open_by_id(workflow.id))
         before = {CONFIG: draft.config_text, SOUL: draft.soul}
         yield draft

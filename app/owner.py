@@ -1,49 +1,73 @@
 """What an owner can do. Every way in calls these; each checks its input before it starts anything."""
 
-from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
-from typing import BinaryIO
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import BinaryIO, NoReturn
 
 from prefect_pulse.deployments.connection import connected
-from prefect_pulse.deployments.launch import launch
-from prefect_pulse.errors import InputError
-from prefect_pulse.ledger import changes, decisions, passes, runs, workflows
-from prefect_pulse.ledger.tables import Change, Decision, Pass, Run
+from prefect_pulse.deployments.launch import Ended, is_served, launch
+from prefect_pulse.errors import InputError, PulseError
+from prefect_pulse.ledger import changes, decisions, passes, recovery, runs, serving, workflows
+from prefect_pulse.ledger.tables import Change, Decision, DecisionState, Pass, Run
 from prefect_pulse.policy.actions import SetRule
 from prefect_pulse.policy.modules import Module
 from prefect_pulse.policy.permissions import check_parameters
 from prefect_pulse.policy.runs import Verdict
 from prefect_pulse.tasks import edits, files
+from prefect_pulse.tasks.after_run import follow
 from prefect_pulse.tasks.inspection import fingerprint
+from prefect_pulse.tasks.notify import deliver
 from prefect_pulse.tasks.secrets import Secrets
 from prefect_pulse.tasks.steps.evidence import Evidence
 from prefect_pulse.tasks.steps.process import describe_exit
+from prefect_pulse.workflow.deployments import ANSWER, FIX, PASS, RUN
 from prefect_pulse.workflow.folder import Workflow
 from prefect_pulse.workflow.plan import Parameters
+
+TRIGGER_PATIENCE_SECONDS = 8
+"""While `pulse serve` is up, a trigger applies an answer. If none has begun by then, the command does."""
 
 
 def run(workflow: Workflow, route: str | None = None, step: str | None = None, params: Parameters | None = None) -> Run:
     check_parameters(workflow.plan.steps_of(route, step), list(params or {}))
-    return runs.of_flow_run(launch("workflow_run", workflow=workflow.id, route=route, step=step, params=params))
+    ended = launch(RUN, workflow, workflow=workflow.id, route=route, step=step, params=params)
+    recovery.sweep(workflow.id)
+    return runs.of_flow_run(workflow.id, ended.flow_run_id) or _never_started(ended)
 
 
 def run_now(workflow: Workflow, module: Module | None = None) -> Pass:
-    if not workflow.config.pulse.enabled:
-        raise InputError('workflow.json: Pulse is off. Set "enabled" to true under "pulse" to run a pass.')
-    return passes.of_flow_run(launch("pulse_pass", workflow=workflow.id, module=module))
+    _require_enabled(workflow)
+    ended = launch(PASS, workflow, workflow=workflow.id, module=module)
+    recovery.sweep(workflow.id)
+    return passes.of_flow_run(ended.flow_run_id) or _never_started(ended)
+
+
+def fix(workflow: Workflow) -> Pass | str:
+    """The fix run, or why none started."""
+    _require_enabled(workflow)
+    ended = launch(FIX, workflow, workflow=workflow.id)
+    recovery.sweep(workflow.id)
+    if ended.name in ("Skipped", "Deferred"):
+        return ended.message
+    return passes.of_flow_run(ended.flow_run_id) or _never_started(ended)
 
 
 def record(workflow: Workflow, step_id: str, exit_code: int, log: BinaryIO | None) -> Run:
     """A run that happened elsewhere. Its outputs cannot be seen from here, so only its exit code and log count."""
-    step, secrets = workflow.plan.step(step_id), Secrets(workflow)
-    with _knowing(secrets):
-        evidence = Evidence(secrets.redact)
+    step = workflow.plan.step(step_id)
+    with redactor(workflow) as redact:
+        evidence = Evidence(redact)
         while log and (piece := log.read(1 << 20)):
             evidence.feed(piece)
         evidence.close()
         trouble = describe_exit(exit_code)
         result = evidence.result(evidence.explain(trouble) if trouble else Verdict("ok"))
-    return runs.record_whole(workflow, step.id, fingerprint(workflow, step), result)
+        recorded = runs.record_whole(workflow, step.id, fingerprint(workflow, step), result)
+        follow(workflow, recorded)
+        if not serving.services():
+            deliver()
+    return recorded
 
 
 def answer(ref: str, option: str, note: str | None = None) -> Decision:
@@ -52,22 +76,44 @@ def answer(ref: str, option: str, note: str | None = None) -> Decision:
     workflow = workflows.open_by_id(decision.workflow_id)
     secrets = Secrets(workflow)
     with connected():
-        note = secrets.redact(note.encode(errors="replace").decode()) if note else None
+        note = secrets.redact(note) if note else None
         action = decision.option(option).action
         if decision.state == "open" and isinstance(action, SetRule) and action.how == "reword" and note:
             edits.edited_soul(workflow, action.with_note(note))  # refuses wording that could not be saved
         decisions.answer(ref, option, note)
-        launch("apply_answer", decision=decision.ref)
+        if not (is_served(workflow) and _leaves(ref, "answered", TRIGGER_PATIENCE_SECONDS)):
+            launch(ANSWER, workflow, decision=decision.ref)
+        while not _leaves(ref, "applying", seconds=1):
+            recovery.sweep(workflow.id)
     return decisions.get(ref)
 
 
 def undo(ref: str, force: bool = False) -> Change:
     """Works even when the change has left the workflow's files unreadable."""
-    workflow_id = changes.get(ref).workflow_id
-    with files.turn_on(workflow_id, Path(workflows.registration(workflow_id).folder)) as folder:
+    with files.turn_on(changes.get(ref).workflow_id) as folder:
         return folder.undo(ref, force)
 
 
-def _knowing(secrets: Secrets) -> AbstractContextManager[None]:
+def _leaves(ref: str, state: DecisionState, seconds: float) -> bool:
+    """Whether the decision moves on from a state within this time."""
+    deadline = time.monotonic() + seconds
+    while (stays := decisions.get(ref).state == state) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    return not stays
+
+
+def _require_enabled(workflow: Workflow) -> None:
+    if not workflow.config.pulse.enabled:
+        raise InputError('workflow.json: Pulse is off. Set "enabled" to true under "pulse" to turn it on.')
+
+
+def _never_started(ended: Ended) -> NoReturn:
+    raise PulseError(f"It did not start ({ended.name}). {ended.message}")
+
+
+@contextmanager
+def redactor(workflow: Workflow, needed: bool = True) -> Iterator[Callable[[str], str]]:
     """A secret can be hidden only if it is known, and some may be in Prefect's blocks."""
-    return connected() if secrets.in_blocks else nullcontext()
+    secrets = Secrets(workflow)
+    with connected() if needed and secrets.in_blocks else nullcontext():
+        yield secrets.redact

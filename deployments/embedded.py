@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import signal
 import socket
 import subprocess
 import sys
@@ -14,8 +15,9 @@ from tempfile import NamedTemporaryFile
 
 import httpx
 
-from prefect_pulse.errors import PulseError
+from prefect_pulse.errors import InputError, PulseError
 from prefect_pulse.ledger import leases
+from prefect_pulse.ledger.database import writing
 from prefect_pulse.settings import home
 
 SERVER_LEASE = f"server/{socket.gethostname()}"
@@ -29,9 +31,35 @@ def prefect_home() -> Path:
     return folder
 
 
+def port_file() -> Path:
+    return prefect_home() / "port"
+
+
+def ask_for_port(port: int) -> None:
+    """For the next start. A server that is running elsewhere is stopped, unless something is using it."""
+    server = leases.live(SERVER_LEASE)
+    if server and httpx.URL(server.detail).port == port:
+        return
+    try:
+        socket.create_server(("127.0.0.1", port or -1)).close()
+    except (OSError, OverflowError):
+        raise InputError(f"Port {port} is taken, or is not a port. Choose another.") from None
+    with writing():
+        if server and any(lease.name.startswith(USER_LEASE) for lease in leases.all_live()):
+            raise InputError(f"The embedded server is in use at {server.detail}. Stop what uses it, or drop --port.")
+        port_file().write_text(str(port))
+        if server:
+            leases.release(server.holder)
+            os.kill(server.pid, signal.SIGTERM)
+
+
+def password_file() -> Path:
+    return prefect_home() / "password"
+
+
 def credentials() -> str:
     """The server's "user:password", made on first use."""
-    path = prefect_home() / "password"
+    path = password_file()
     if not path.exists():
         # A link appears whole, and only the first of several processes gets to make it.
         with NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):

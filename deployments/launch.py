@@ -1,22 +1,108 @@
-"""The one way to start a flow."""
+"""The one way to start a flow: through the API when `pulse serve` can run it, and otherwise in this process."""
 
-from importlib import import_module
-from typing import Literal
+import logging
+import os
+import time
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from prefect_pulse.deployments.connection import connected
 from prefect_pulse.errors import PulseError
+from prefect_pulse.ledger import passes, reviews, runs, serving
+from prefect_pulse.policy.modules import TITLES
+from prefect_pulse.settings import settings
+from prefect_pulse.workflow.deployments import FlowName
+from prefect_pulse.workflow.folder import Workflow
 
-FlowName = Literal["pulse_pass", "workflow_run", "apply_answer"]
+if TYPE_CHECKING:
+    from prefect.client.schemas import State
+
+POLL_SECONDS = 0.2
 
 
-def launch(name: FlowName, **parameters: object) -> str:
-    """Runs the flow to its end and returns the flow run's id. What came of it is in the ledger."""
+@dataclass(frozen=True)
+class Ended:
+    """How a flow run ended. What came of it is in the ledger."""
+
+    flow_run_id: str
+    name: str
+    message: str
+
+
+def launch(flow: FlowName, workflow: Workflow, /, **parameters: Any) -> Ended:
     with connected():
-        flow = getattr(import_module(f"prefect_pulse.flows.{name}"), name)
-        state = flow(**parameters, return_state=True)
-        error = state.result(raise_on_failure=False) if state.data is not None else None
+        state = _through_the_api(flow, workflow, parameters) or _here(flow, parameters)
+    return Ended(str(state.state_details.flow_run_id), state.name or "", state.message or "")
+
+
+def is_served(workflow: Workflow) -> bool:
+    """Whether a service would run it just as this process would: same server, same model, and no secret lacking."""
+    from prefect.settings import get_current_settings
+
+    secrets = workflow.secret_names & set(os.environ)
+    return any(
+        service.api_url == get_current_settings().api.url
+        and settings().model in (None, service.model)
+        and secrets <= set(service.variables)
+        for service in serving.services()
+    )
+
+
+def _here(flow: FlowName, parameters: dict[str, Any]) -> "State[Any]":
+    from prefect_pulse.deployments.deploy import flow_named
+    from prefect_pulse.tasks.announcing import send_events
+    from prefect_pulse.tasks.liveness import bury_the_dead
+    from prefect_pulse.tasks.notify import deliver
+
+    state: State[Any] = flow_named(flow)(**parameters, return_state=True)
+    if not serving.services():
+        bury_the_dead()
+        send_events()
+        deliver()
+    error = state.result(raise_on_failure=False) if state.data is not None else None
     if isinstance(error, PulseError):
         raise error
     if isinstance(error, BaseException):
         raise PulseError(f"Pulse itself failed: {state.message}") from error
-    return str(state.state_details.flow_run_id)
+    return state
+
+
+def _through_the_api(flow: FlowName, workflow: Workflow, parameters: dict[str, Any]) -> "State[Any] | None":
+    from prefect.client.orchestration import get_client
+    from prefect.states import Cancelling
+
+    from prefect_pulse.tasks.liveness import bury_the_dead
+    from prefect_pulse.tasks.prefect_api import has_ended
+    from prefect_pulse.tasks.timer import deployment_of
+
+    if not is_served(workflow):
+        return None
+    with get_client(sync_client=True) as client:
+        deployment = deployment_of(client, flow, workflow.id)
+        if deployment is None:
+            return None
+        run, shown = client.create_flow_run_from_deployment(deployment.id, parameters=parameters), None
+        logging.getLogger(__name__).info("Handed to pulse serve…")
+        try:
+            while not has_ended(run := client.read_flow_run(run.id)):
+                if run.state and run.state.is_scheduled() and not is_served(workflow):
+                    client.delete_flow_run(run.id)  # The service stopped before it took the run.
+                    return None
+                if not serving.services():
+                    bury_the_dead()
+                shown = _show_progress(workflow, str(run.id), shown)
+                time.sleep(POLL_SECONDS)
+        except KeyboardInterrupt:
+            client.set_flow_run_state(run.id, Cancelling(message="Stopped from the command line."))
+            raise
+    return run.state
+
+
+def _show_progress(workflow: Workflow, flow_run_id: str, shown: str | None) -> str | None:
+    """Says which step or module is under way, from the ledger, and only when that changes."""
+    run, held = runs.of_flow_run(workflow.id, flow_run_id), passes.of_flow_run(flow_run_id)
+    doing = [f"Running {step.step}…" for step in (runs.steps_of(run) if run else ()) if step.status == "running"]
+    doing += [f"{TITLES[it.module]}…" for it in (reviews.of_pass(held.id) if held else ()) if it.status == "running"]
+    if doing and doing[0] != shown:
+        logging.getLogger(__name__).info(doing[0])
+    return next(iter(doing), shown)

@@ -11,7 +11,7 @@ from sqlalchemy import Engine, event
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from prefect_pulse.deployments.embedded import SERVER_LEASE, USER_LEASE, credentials, prefect_home
+from prefect_pulse.deployments.embedded import SERVER_LEASE, USER_LEASE, credentials, port_file, prefect_home
 from prefect_pulse.ledger import leases
 from prefect_pulse.ledger.database import writing
 from prefect_pulse.settings import settings
@@ -26,7 +26,7 @@ def main() -> None:
     if holder is None:
         return  # Another command started one at the same moment.
     with leases.kept(holder):
-        (prefect_home() / "port").write_text(str(port))
+        port_file().write_text(str(port))
         activity = Activity(TrustedHostMiddleware(_prefect_app(port), allowed_hosts=HOSTS))
         config = uvicorn.Config(activity, log_level="warning", timeout_keep_alive=75, timeout_graceful_shutdown=5)
         server = uvicorn.Server(config)
@@ -49,7 +49,7 @@ class Activity:
 def _listen() -> socket.socket:
     """On the port of last time if it is free, so that links to the UI keep working."""
     try:
-        listener = socket.create_server(("127.0.0.1", int((prefect_home() / "port").read_text())))
+        listener = socket.create_server(("127.0.0.1", int(port_file().read_text())))
     except (OSError, ValueError):
         listener = socket.create_server(("127.0.0.1", 0))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

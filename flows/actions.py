@@ -11,6 +11,7 @@ from prefect_pulse.ledger.database import writing
 from prefect_pulse.ledger.tables import Decision, Run
 from prefect_pulse.policy.actions import (
     Action,
+    CloseIssue,
     MarkReviewed,
     Option,
     Question,
@@ -70,7 +71,10 @@ def execute(action: Action, workflow: Workflow, pass_id: int | None) -> Outcome:
         return Outcome("; ".join([f"Run {run.ref}: {run.status}", *trouble]) + ".", run, kept)
     if isinstance(action, MarkReviewed):
         return _mark_reviewed(action.step, workflow)
-    with files.turn_on(workflow.id, workflow.folder) as folder:
+    if isinstance(action, CloseIssue):
+        issues.close(issues.Ending(issues.get(action.issue).id, "not_a_problem", "You closed it."))
+        return Outcome(f"Issue {action.issue} is closed.")
+    with files.turn_on(workflow.id) as folder:
         match action:
             case WriteWork():
                 title = action.headline or f"Wrote {action.path}"

@@ -11,20 +11,22 @@ from prefect_pulse.ledger.tables import Decision
 from prefect_pulse.policy.actions import SetRule
 from prefect_pulse.tasks import files
 from prefect_pulse.tasks.binding import binding, shown
+from prefect_pulse.tasks.liveness import alive
 from prefect_pulse.tasks.progress import say
+from prefect_pulse.workflow.deployments import ANSWER
 from prefect_pulse.workflow.folder import Workflow
 
 
-@flow(name="pulse-answer", flow_run_name="Answer to {decision}", persist_result=False)
+@flow(name=ANSWER, flow_run_name="Answer to {decision}", persist_result=False)
 def apply_answer(decision: str) -> State[None]:
     """Takes only the decision's id. The answer itself is in the ledger, where only the owner can put it."""
     row = decisions.get(decision)
-    with leases.held(leases.own_lease("answer")) as holder:
+    with alive(), leases.held(leases.own_lease("answer")) as holder:
         if not decisions.begin_applying(row, holder):
             return Completed(name="Skipped", message=f"{row.ref} has no answer to apply.")
         try:
             # One turn on the folder covers the check and the action, so no run can change a draft between them.
-            with files.turn_on(row.workflow_id, workflows.open_by_id(row.workflow_id).folder):
+            with files.turn_on(row.workflow_id):
                 _apply(decisions.get(decision), workflows.open_by_id(row.workflow_id))
         except PulseError as error:
             decisions.settle(row, "unapplied", str(error))

@@ -1,4 +1,4 @@
-"""The runs that Pulse starts: a retry in the folder itself, or an extra run whose outputs are set apart."""
+"""The runs of an action: a retry or a late run in the folder itself, or an extra run whose outputs are set apart."""
 
 import shutil
 from collections.abc import Iterator
@@ -10,8 +10,10 @@ from prefect_pulse.flows.workflow_run import run_steps
 from prefect_pulse.ledger import leases, runs
 from prefect_pulse.ledger.tables import Run
 from prefect_pulse.policy.actions import RunSteps
+from prefect_pulse.policy.runs import Origin
 from prefect_pulse.settings import home
 from prefect_pulse.tasks import files
+from prefect_pulse.tasks.after_run import follow
 from prefect_pulse.tasks.scratch import Scratch, read_within_limit
 from prefect_pulse.tasks.secrets import Secrets
 from prefect_pulse.tasks.steps.setting import Setting
@@ -23,18 +25,22 @@ from prefect_pulse.workflow.privacy import Privacy
 def start_run(action: RunSteps, workflow: Workflow, pass_id: int | None) -> tuple[Run, list[str]]:
     """Returns the run, and the files that it left under pulse/work/."""
     steps = [workflow.plan.step(name) for name in action.steps]
+    origin: Origin = "owner" if action.purpose == "late" else action.purpose
 
     def run_in(path: Path, holder: str) -> Run:
-        run = runs.start(Run(workflow_id=workflow.id, origin=action.purpose, holder=holder, pass_id=pass_id))
+        run = runs.start(Run(workflow_id=workflow.id, origin=origin, holder=holder, pass_id=pass_id))
         return run_steps(steps, Setting(workflow, run, path, Secrets(workflow), action.params))
 
-    if action.purpose == "retry":
-        with files.turn_on(workflow.id, workflow.folder) as folder:
-            return run_in(folder.path, folder.holder), []
+    if origin != "extra":
+        with files.turn_on(workflow.id) as folder:
+            run = run_in(folder.path, folder.holder)
+            if origin == "owner":
+                follow(workflow, run)
+        return run, []
 
     with TemporaryDirectory(prefix="scratch-", dir=home()) as spare:
         if all(workflow.effects_of(step) == "none" for step in steps):
-            with files.turn_on(workflow.id, workflow.folder):
+            with files.turn_on(workflow.id):
                 scratch = Scratch(workflow, Path(spare).resolve())
             with leases.held(leases.own_lease("run")) as holder:
                 run, written = run_in(scratch.path, holder), scratch.written()
@@ -42,13 +48,13 @@ def start_run(action: RunSteps, workflow: Workflow, pass_id: int | None) -> tupl
             # A step that reaches outside must see the real folder, where it notes what it has already sent.
             outputs = [output for step in steps for output in step.outputs]
             with (
-                files.turn_on(workflow.id, workflow.folder) as folder,
+                files.turn_on(workflow.id) as folder,
                 _outputs_set_apart(workflow, outputs, Path(spare)) as written,
             ):
                 run = run_in(folder.path, folder.holder)
 
     kept = {f"{WORK}/runs/{run.ref}/{name}": content for name, content in written.items()}
-    with files.turn_on(workflow.id, workflow.folder) as folder:
+    with files.turn_on(workflow.id) as folder:
         folder.write(f"Kept the outputs of run {run.ref}", kept)
     return run, sorted(kept)
 

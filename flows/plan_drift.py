@@ -6,7 +6,7 @@ from contextlib import suppress
 from prefect_pulse.errors import Refused
 from prefect_pulse.flows.actions import ask, attempt
 from prefect_pulse.flows.review import Review, module_flow
-from prefect_pulse.ledger import changes, issues, reviews, workflows
+from prefect_pulse.ledger import changes, issues, outbox, reviews, workflows
 from prefect_pulse.ledger.reviews import Result
 from prefect_pulse.policy.actions import MarkReviewed, Option, Question
 from prefect_pulse.policy.drift import ROUTES, Fault
@@ -52,6 +52,7 @@ def _raise_issue(review: Review, step: str | None, faults: list[Fault]) -> None:
     title, _, remedy = detail.partition("\n")
     issue = issues.raise_issue(review.workflow.id, DRIFT, f"drift/{step or ''}", step, title, detail)
     issues.set_aside(issue, remedy)
+    outbox.raise_alarm(issue.workflow_id, issue.subject, title)
     if step is None:
         return
     options = [

@@ -9,7 +9,7 @@ from prefect.client.schemas import State
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
-from prefect_pulse.errors import PulseError
+from prefect_pulse.errors import Cancelled, PulseError
 from prefect_pulse.ledger import reviews, tables, workflows
 from prefect_pulse.policy.modules import TITLES, Module
 from prefect_pulse.tasks.progress import say
@@ -61,6 +61,8 @@ def module_flow(module: Module) -> Callable[[Callable[[Review], None]], Flow[[st
 def _attempt(work: Callable[[Review], None], row: tables.Review) -> None:
     try:
         work(Review(row, workflows.open_by_id(row.workflow_id)))
+    except Cancelled:
+        reviews.give_up(row, "incomplete", "It was cancelled.")
     except PulseError as error:
         reviews.give_up(row, "incomplete", one_line(str(error), 500))
     except Exception as error:

@@ -2,17 +2,17 @@
 
 from prefect_pulse import clock
 from prefect_pulse.errors import Refused
-from prefect_pulse.flows.actions import Outcome, attempt
+from prefect_pulse.flows.actions import Outcome, ask, attempt
 from prefect_pulse.flows.apply_answer import apply_answer, ask_again
 from prefect_pulse.flows.review import Review, module_flow
-from prefect_pulse.ledger import concerns, decisions, issues, reviews
+from prefect_pulse.ledger import concerns, decisions, health, issues, reviews
 from prefect_pulse.ledger.database import writing
 from prefect_pulse.ledger.reviews import Result
 from prefect_pulse.ledger.tables import Issue
-from prefect_pulse.policy.actions import RunSteps
+from prefect_pulse.policy.actions import CloseIssue, Option, Question, RunSteps
 from prefect_pulse.policy.modules import TECHNICAL
 from prefect_pulse.tasks.inspection import inspect
-from prefect_pulse.wording import count, listing
+from prefect_pulse.wording import count, listing, one_line
 
 _YOURS = "The repair is yours to make; this closes once the step runs well."
 
@@ -25,7 +25,9 @@ def technical(review: Review) -> None:
     issues.triage(workflow_id)
     retried: dict[str | None, str] = {}
     for issue in issues.open_issues(workflow_id, TECHNICAL):
-        if issue.workable and not issues.recovery(issue, review.workflow.plan):
+        if issue.workable and issue.last_step_run_id is None:
+            _ask_about(issue, review)
+        elif issue.workable and not issues.recovery(issue, review.workflow.plan):
             _work_on(issue, review, retried)
 
     standing = issues.open_issues(workflow_id, TECHNICAL)
@@ -42,6 +44,7 @@ def technical(review: Review) -> None:
     with writing():
         reviews.record_result(review.row, Result(f"{listing(said) or 'Nothing is wrong'}.", note, endings=endings))
         concerns.mark_judged(workflow_id, seen_by=started)
+        health.announce_steps(review.workflow)
 
 
 def _finish_answers(review: Review) -> int:
@@ -55,13 +58,28 @@ def _finish_answers(review: Review) -> int:
     return len(unfinished)
 
 
+def _ask_about(issue: Issue, review: Review) -> None:
+    """No run stands behind an issue from an old backlog, so only the owner can say that it is over."""
+    asked = [decision for decision in decisions.in_state(issue.workflow_id, "open") if decision.module == TECHNICAL]
+    if len(asked) >= decisions.MOST_UNANSWERED:
+        return
+    options = [
+        Option(id="close", label="No, close it", action=CloseIssue(issue=issue.ref)),
+        Option(id="keep", label="Yes, keep it open"),
+    ]
+    title, body = f"Is this still a problem? {one_line(issue.title, 200)}", one_line(issue.detail, 600)
+    decision = ask(Question(kind="question", key=issue.subject, title=title, body=body, options=options), review)
+    issues.set_aside(issue, f"It came from the old backlog. You were asked about it in {decision.ref}.")
+
+
 def _work_on(issue: Issue, review: Review, retried: dict[str | None, str]) -> None:
     step = review.workflow.plan.step(issue.step or "")
     if not review.workflow.is_harmless(step):
         issues.set_aside(issue, f"It was not retried, since the step is not declared harmless. {_YOURS}")
         return
     if inspect(review.workflow).due:
-        return  # It stays workable, for a pass in which Run is not withheld.
+        issues.note(issue, "A retry waits for Plan Drift to clear the plan.")
+        return
     if step.id not in retried:
         try:
             outcome = attempt(RunSteps(steps=[step.id], purpose="retry"), review, f"{issue.title}.", issue.subject)

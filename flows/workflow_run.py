@@ -4,41 +4,66 @@ from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas import State, StateType
 from prefect.runtime import flow_run
+from prefect.states import Cancelled, Completed
 
+from prefect_pulse import errors
+from prefect_pulse.flows.catch_up import catch_up
 from prefect_pulse.ledger import recovery, runs, workflows
 from prefect_pulse.ledger.runs import StepResult
 from prefect_pulse.ledger.tables import Run, StepRun
 from prefect_pulse.policy.permissions import check_parameters
 from prefect_pulse.policy.runs import BAD, Status
 from prefect_pulse.tasks import files
+from prefect_pulse.tasks.after_run import follow
 from prefect_pulse.tasks.inspection import fingerprint
+from prefect_pulse.tasks.liveness import alive, stop_if_cancelled, was_stopped
 from prefect_pulse.tasks.progress import log, say
 from prefect_pulse.tasks.secrets import Secrets
 from prefect_pulse.tasks.steps.readiness import held_back
 from prefect_pulse.tasks.steps.setting import Setting
 from prefect_pulse.tasks.steps.step import perform
+from prefect_pulse.workflow.deployments import RUN
 from prefect_pulse.workflow.plan import Parameters, Step
 
 
 def _name() -> str:
     given = flow_run.get_parameters()
-    return f"{given['workflow']}: {given.get('step') or given.get('route') or 'run'}"
+    return f"{given['workflow']}: {given.get('schedule') or given.get('step') or given.get('route') or 'run'}"
 
 
-@flow(name="pulse-run", flow_run_name=_name, persist_result=False)
+@flow(name=RUN, flow_run_name=_name, persist_result=False)
 def workflow_run(
-    workflow: str, route: str | None = None, step: str | None = None, params: Parameters | None = None
+    workflow: str,
+    route: str | None = None,
+    step: str | None = None,
+    params: Parameters | None = None,
+    schedule: str | None = None,
 ) -> State[None]:
-    """Runs a route of a workflow, or one step."""
-    with files.turn_on(workflow, workflows.open_by_id(workflow).folder) as folder:
+    """Runs a route of a workflow, or one step.
+
+    Args:
+        workflow: The workflow's id.
+        route: Needed when the plan has several.
+        step: Run this step alone.
+        params: Values for parameters that the steps declare.
+        schedule: Run for this schedule of workflow.json, if one of its times is due.
+    """
+    with alive() as flow_run_id, files.turn_on(workflow) as folder:
         recovery.sweep(workflow)
         loaded = workflows.open_by_id(workflow)  # as it stands now that this run has its turn
+        timed = loaded.config.schedule(schedule) if schedule else None
+        if timed and (held := catch_up(loaded, timed)):
+            return Completed(name="Skipped", message=held)
+        route = timed.route if timed else route
         steps = loaded.plan.steps_of(route, step)
         check_parameters(steps, list(params or {}))
-        run = Run(
-            workflow_id=workflow, origin="owner", route=route, holder=folder.holder, flow_run_id=flow_run.get_id()
-        )
-        run = run_steps(steps, Setting(loaded, runs.start(run), folder.path, Secrets(loaded), params or {}))
+        run = Run(workflow_id=workflow, origin="owner", route=route, holder=folder.holder, flow_run_id=flow_run_id)
+        try:
+            run = run_steps(steps, Setting(loaded, runs.start(run), folder.path, Secrets(loaded), params or {}))
+        except errors.Cancelled:
+            return Cancelled(message=f"Run {run.ref} was cancelled.")
+        if timed is None or timed.pulse_mode == "basic":
+            follow(loaded, run)
     return _state(run.status, f"Run {run.ref}: {run.status}.")
 
 
@@ -54,14 +79,15 @@ def run_steps(steps: list[Step], setting: Setting) -> Run:
 
     try:
         for step in steps:
+            stop_if_cancelled()
             so_far.pop(step.id, None)
             state = run_step(step.id, return_state=True)
             if step.id not in so_far:
                 state.result()  # raises whatever cut it off
             if so_far[step.id].status == "failed":
                 break
-    except BaseException:
-        runs.finish(setting.run, cut_off=True)
+    except BaseException as error:
+        runs.finish(setting.run, cut_off="cancelled" if was_stopped(error) else "lost")
         raise
     return runs.finish(setting.run)
 

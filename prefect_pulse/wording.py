@@ -50,3 +50,8 @@ def moment(at: datetime, zone: tzinfo) -> str:
 def printable(text: str) -> str:
     """Text with nothing in it that a terminal would obey."""
     return re.sub(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", "", text)
+
+
+def as_markdown(text: str) -> str:
+    """Text from logs and models must not become a link, an image or markup."""
+    return re.sub(r"[\\`*_\[\]<>#|~&!@]|:(?=//)|(?<=www)\.", r"\\\g<0>", " ".join(text.split()))

@@ -9,7 +9,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from prefect_pulse.errors import InputError, PulseError
-from prefect_pulse.ledger import changes, leases
+from prefect_pulse.ledger import changes, leases, workflows
 from prefect_pulse.ledger.tables import Change
 from prefect_pulse.settings import home
 from prefect_pulse.wording import listing
@@ -102,13 +102,13 @@ _turn: ContextVar[Folder | None] = ContextVar("turn", default=None)
 
 
 @contextmanager
-def turn_on(workflow_id: str, path: Path) -> Iterator[Folder]:
+def turn_on(workflow_id: str) -> Iterator[Folder]:
     """Waits for the folder. A write that a dead process left half done is rolled back before anyone sees it."""
     if (folder := _turn.get()) and folder.workflow_id == workflow_id:
         yield folder
         return
     with leases.held(leases.folder_lease(workflow_id), waiting="Waiting for a run or a write to end.") as holder:
-        folder = Folder(workflow_id, path, holder)
+        folder = Folder(workflow_id, Path(workflows.registration(workflow_id).folder), holder)
         for change in changes.unfinished(workflow_id):
             folder.roll_back(change)
         token = _turn.set(folder)

@@ -3,9 +3,10 @@
 import json
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
-from prefect_pulse.errors import InputError
+from prefect_pulse.errors import InputError, Refused
 from prefect_pulse.ledger import observations, outbox
 from prefect_pulse.ledger.database import writing
 from prefect_pulse.ledger.views import measures
@@ -17,6 +18,8 @@ from prefect_pulse.tasks.steps.process import environment, run_command
 from prefect_pulse.wording import one_line, suggest
 from prefect_pulse.workflow.folder import Workflow, digest
 from prefect_pulse.workflow.metric import CommandSource, FileSource, Metric, UrlSource
+from prefect_pulse.workflow.paths import from_folder
+from prefect_pulse.workflow.privacy import Privacy
 
 TIME_LIMIT_SECONDS = 120
 MAX_DOCUMENT_BYTES = 10_000_000
@@ -36,10 +39,21 @@ def sample_metrics(workflow: Workflow) -> None:
     outbox.set_alarms(workflow.id, "metric/", problems)
 
 
-def read_file(workflow: Workflow, metric: Metric, source: FileSource) -> list[Observation]:
+def read_file(
+    workflow: Workflow, metric: Metric, source: FileSource, redact: Callable[[str], str]
+) -> list[Observation]:
     from prefect_pulse.metrics.exports.reading import read_export
 
-    return read_export(_path(workflow, source), source, metric.kind, (metric.id, metric.title)).observations
+    if source.labels:
+        require_shareable(workflow, _path(workflow, source))
+    return read_export(_path(workflow, source), source, metric.kind, (metric.id, metric.title), redact).observations
+
+
+def require_shareable(workflow: Workflow, file: Path) -> None:
+    """Labels are the only text that leaves an export, and a model reads them in the breakdown."""
+    privacy, paths = Privacy(workflow), {file.parent.resolve() / file.name, file.resolve()}
+    if any(path.is_relative_to(workflow.folder) and privacy.is_withheld(path) for path in paths):
+        raise Refused(f"{file} is private, and a model can read labels. Read it with no labels, or read a copy.")
 
 
 def _sample(workflow: Workflow, metric: Metric, secrets: Secrets) -> None:
@@ -52,7 +66,7 @@ def _sample(workflow: Workflow, metric: Metric, secrets: Secrets) -> None:
         return
     match source:
         case FileSource():
-            found = read_file(workflow, metric, source)
+            found = read_file(workflow, metric, source, secrets.redact)
         case CommandSource():
             found = _from_command(workflow, metric, source, secrets)
         case UrlSource():
@@ -63,7 +77,7 @@ def _sample(workflow: Workflow, metric: Metric, secrets: Secrets) -> None:
 
 
 def _path(workflow: Workflow, source: FileSource) -> Path:
-    return workflow.folder / Path(source.file).expanduser()
+    return from_folder(workflow.folder, source.file)
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

@@ -13,6 +13,7 @@ from dotenv import dotenv_values
 from prefect_pulse.errors import InputError
 from prefect_pulse.policy.redaction import Redactor
 from prefect_pulse.workflow.folder import OWNER_FILES, SECRET_REFERENCE, Workflow
+from prefect_pulse.workflow.paths import from_folder
 from prefect_pulse.workflow.privacy import Privacy
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH_STRING", re.IGNORECASE)
@@ -72,15 +73,7 @@ class Secrets:
     @cached_property
     def _env_file(self) -> dict[str, str | None]:
         name = self._workflow.config.env_file
-        if not name:
-            return {}
-        try:
-            with (self._workflow.folder / Path(name).expanduser()).open(encoding="utf-8-sig") as file:
-                return dotenv_values(stream=file, interpolate=False)
-        except FileNotFoundError:
-            return {}
-        except (OSError, UnicodeError):
-            raise InputError(f'workflow.json: "env_file": {name} cannot be read. Save it as UTF-8 text.') from None
+        return read_env_file(from_folder(self._workflow.folder, name)) if name else {}
 
     @cached_property
     def _redactor(self) -> Redactor:
@@ -102,6 +95,16 @@ class Secrets:
                 yield from alone
                 for shape in (_SETTING, _NAMED, _TOKEN):
                     yield from shape.findall(text)[:_MOST_WORDS_A_FILE]
+
+
+def read_env_file(path: Path) -> dict[str, str | None]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            return dotenv_values(stream=file, interpolate=False)
+    except FileNotFoundError:
+        return {}
+    except (OSError, UnicodeError):
+        raise InputError(f"The env_file {path} cannot be read. Save it as UTF-8 text.") from None
 
 
 def _shallowest_first(folder: Path) -> Iterator[Path]:

@@ -3,6 +3,7 @@ from prefect_pulse.app.cli.arguments import Dir, Json
 from prefect_pulse.app.cli.terminal import show, show_json
 from prefect_pulse.errors import InputError
 from prefect_pulse.ledger import workflows
+from prefect_pulse.policy.redaction import Redactor
 from prefect_pulse.policy.schedule import overridden_by_guards
 from prefect_pulse.tasks.inspection import inspect
 from prefect_pulse.tasks.sampling import read_file
@@ -36,7 +37,7 @@ def source_problem(workflow: Workflow, metric: Metric) -> str | None:
     """Only a file is tried, since a command or a URL may have effects."""
     try:
         if isinstance(metric.source, FileSource):
-            read_file(workflow, metric, metric.source)
+            read_file(workflow, metric, metric.source, Redactor())
     except InputError as error:
         return f'workflow.json: metric "{metric.id}": {error}'
     return None

@@ -6,7 +6,8 @@ from cyclopts import Parameter
 from prefect_pulse.app import owner
 from prefect_pulse.app.cli.now import now
 from prefect_pulse.app.cli.run import report
-from prefect_pulse.app.cli.terminal import show
+from prefect_pulse.app.cli.serve import serve
+from prefect_pulse.app.cli.terminal import is_interactive, show
 from prefect_pulse.app.demo import sample
 from prefect_pulse.deployments.connection import connected
 from prefect_pulse.ledger import workflows
@@ -16,12 +17,13 @@ def demo(
     folder: Annotated[Path, Parameter(name="DIR")] = Path("pulse-demo"),
     /,
     *,
-    no_serve: Annotated[bool, Parameter(show=False)] = False,
+    no_serve: bool = False,
 ) -> int:
     """It needs no key and no server of yours, and sends nothing.
 
     Args:
         folder: A new or empty folder, or one that holds the demo already.
+        no_serve: Exit after the summary. Otherwise, in a terminal, it goes on as pulse serve.
     """
     is_new = not sample.is_in(folder)
     workflow = sample.set_up(folder) if is_new else workflows.open_workflow(str(folder))
@@ -30,4 +32,8 @@ def demo(
         failed = report(owner.run(workflow), json=False)
         if is_new:
             show(sample.rename_an_output(workflow))
-        return now(str(folder)) or failed
+        failed = now(str(folder)) or failed
+    if is_interactive() and not no_serve:
+        show("\nTo answer, open another terminal, or stop this first with Ctrl-C.")
+        serve()
+    return failed

@@ -4,13 +4,14 @@ from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
-from dotenv import dotenv_values
 from pydantic import JsonValue
 
 from prefect_pulse.app import creating
 from prefect_pulse.app.cli.check import problems
 from prefect_pulse.app.cli.terminal import ask, is_interactive, show
+from prefect_pulse.deployments.connection import connected
 from prefect_pulse.errors import InputError
+from prefect_pulse.tasks.secrets import read_env_file
 from prefect_pulse.wording import listing
 from prefect_pulse.workflow.plan import Effects, Step
 from prefect_pulse.workflow.scripts import entry_files
@@ -21,25 +22,72 @@ def init(
     folder: Annotated[Path, Parameter(name="DIR")],
     /,
     *,
-    command: str,
+    command: str | None = None,
+    deployment: list[str] | None = None,
+    cron: str | None = None,
     effects: Effects | None = None,
     secret: list[str] | None = None,
     host: list[str] | None = None,
     output: list[str] | None = None,
 ) -> None:
-    """In a terminal, it asks for what you leave out. It adds no schedule: keep the timer that you have.
+    """In a terminal, it asks for what you leave out. It adds no schedule unless you give --cron.
 
     Args:
         folder: The folder that the command runs in.
         command: A shell command.
+        deployment: In place of a command: a Prefect deployment to watch, as FLOW/NAME or a glob. Can be repeated.
+        cron: When pulse serve is to run it. Leave this out to keep the timer that you have.
         effects: What running it does. none touches only this folder, and is safe to repeat.
         secret: An environment variable that it needs. Can be repeated.
         host: An address that it needs. Can be repeated.
         output: A file that it writes on every run. Can be repeated.
     """
     creating.require_no_workflow(folder)
-    if not command.strip():
-        raise InputError("--command is empty. Give the command that you run today.")
+    if bool(command and command.strip()) == bool(deployment):
+        raise InputError("Give the --command that you run today, or else a --deployment.")
+    settings: dict[str, JsonValue] = {"schedules": [{"id": "regular", "cron": cron}]} if cron else {}
+    if command and not deployment:
+        _around_command(folder, command, settings, effects, secret, host, output)
+    elif secret or output:
+        raise InputError("--secret and --output go with --command. A deployment runs where it always has.")
+    else:
+        _around_deployments(folder, deployment or [], settings, effects)
+    place = shlex.quote(str(folder))
+    then = f"pulse now {place}, pulse serve" if deployment else f"pulse run {place}, pulse now {place}"
+    show(f"Next: pulse goals {place}, {then}")
+
+
+def _around_deployments(
+    folder: Path, patterns: list[str], settings: dict[str, JsonValue], effects: Effects | None
+) -> None:
+    with connected():
+        from prefect_pulse.tasks.adopting import find_deployments
+
+        found = find_deployments(patterns)
+    steps: list[dict[str, JsonValue]] = []
+    for it in found:
+        step_id = creating.slug(it.name)
+        step_id += f"-{len(steps) + 1}" if any(step["id"] == step_id for step in steps) else ""
+        step = {"id": step_id, "deployment": it.name, "source": it.source, "effects": effects, "expect_every": it.every}
+        steps.append({field: value for field, value in step.items() if value})
+    workflow = creating.create(folder, steps, settings)
+    show(f'Made the workflow "{workflow.id}" in {workflow.folder}. It watches:')
+    for it in found:
+        rhythm = (
+            f"A run is expected every {it.every}." if it.every else "It has no schedule, so no run counts as missed."
+        )
+        show(f"{it.name}. {rhythm} {it.about_logs}", "  - ", "    ")
+
+
+def _around_command(
+    folder: Path,
+    command: str,
+    settings: dict[str, JsonValue],
+    effects: Effects | None,
+    secret: list[str] | None,
+    host: list[str] | None,
+    output: list[str] | None,
+) -> None:
     draft = Step(id="main", run=command)
     name = next((creating.slug(Path(script).stem) for script in entry_files(draft, folder)), "") or draft.id
     hints, env_file = suggest_for(draft, folder), folder / ".env"
@@ -47,18 +95,16 @@ def init(
         declared = _ask(hints, effects, secret, host)
     else:
         # A script keeps the variables that it reads and that are set today. Effects are never assumed.
-        available = {*os.environ, *dotenv_values(env_file)}
+        available = {*os.environ, *read_env_file(env_file)}
         secret = secret or [name for name in hints.secrets if name in available]
         declared = {"effects": effects, "secrets": [*secret], "hosts": [*(host or [])]}
     step: dict[str, JsonValue] = {"id": name, "run": command, **declared, "outputs": [*(output or [])]}
-    settings: dict[str, JsonValue] = {"env_file": ".env"} if env_file.is_file() else {}
+    settings = settings | ({"env_file": ".env"} if env_file.is_file() else {})
     workflow = creating.create(folder, [{field: value for field, value in step.items() if value}], settings)
 
     show(f'Made the workflow "{workflow.id}" in {workflow.folder}, with one step, "{name}".')
     for text in (*_left_to_declare(workflow.plan.steps[0], hints), *problems(workflow)):
         show(text, "  - ", "    ")
-    place = shlex.quote(str(folder))
-    show(f"Next: pulse goals {place}, pulse run {place}, pulse now {place}")
 
 
 def _ask(
@@ -69,8 +115,11 @@ def _ask(
         return [name for name in typed.replace(",", " ").split() if name != "-"]
 
     if not effects:
-        show("What does running it do? none: touches only this folder, and is safe to repeat. outward: posts, sends")
-        show(f"or writes elsewhere. spend: costs money. It may be {hints.effects}, since {hints.because}.")
+        show("What does running it do?")
+        show("none: touches only this folder, and is safe to repeat.", "  ")
+        show("outward: posts, sends or writes elsewhere.", "  ")
+        show("spend: costs money.", "  ")
+        show(f"It may be {hints.effects}, since {hints.because}.")
     chosen = effects or ask("Effects", "unsure", ("none", "outward", "spend", "unsure"))
     return {
         "effects": None if chosen == "unsure" else chosen,

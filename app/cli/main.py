@@ -3,6 +3,9 @@
 import logging
 import os
 import sys
+from inspect import getdoc
+from io import TextIOWrapper
+from pkgutil import resolve_name
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -11,7 +14,7 @@ from prefect_pulse.wording import printable
 
 COMMANDS = {
     "demo": "Set up a sample workflow, run it, and run a pass.",
-    "init": "Make a workflow around a command that you already run.",
+    "init": "Make a workflow around a command or a deployment that you already run.",
     "goals": "Set goals, rules and metrics.",
     "check": "Check the three files and their references.",
     "run": "Run a route, or one step.",
@@ -33,26 +36,36 @@ COMMANDS = {
 }
 
 
-def application() -> App:
+def application(arguments: list[str]) -> App:
     app = App(
         name="pulse",
         help="Pulse looks after workflows that run on a timer.",
         default_parameter=Parameter(negative=(), json_list=False),
+        suppress_keyboard_interrupt=False,
         result_action="return_value",
     )
     for order, (name, summary) in enumerate(COMMANDS.items()):
-        app.command(f"prefect_pulse.app.cli.{name}:{name}", name=name, help=summary, sort_key=order)
+        path = f"prefect_pulse.app.cli.{name}:{name}"
+        if arguments[:1] == [name]:  # Its own help goes on with its docstring.
+            details = (getdoc(resolve_name(path)) or "").partition("Args:")[0] if name != "metric" else ""
+            summary = f"{summary}\n\n{details}"
+        app.command(path, name=name, help=summary, sort_key=order)
     return app
 
 
 def main(arguments: list[str] | None = None) -> int:
     # Prefect's own lines go to the flow run's log. The terminal gets Pulse's.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # for a terminal that cannot show every character
     progress = logging.getLogger("prefect_pulse")
     progress.handlers, progress.propagate = [logging.StreamHandler()], False
     progress.setLevel(logging.INFO)
     try:
-        return int(application()(arguments, exit_on_error=False) or 0)
+        arguments = sys.argv[1:] if arguments is None else arguments
+        if any(word.encode(errors="replace").decode() != word for word in arguments):
+            raise InputError("An argument is not UTF-8 text. Type it again, or rename the file.")
+        return int(application(arguments)(arguments, exit_on_error=False) or 0)
     except CycloptsError:
         return 2
     except PulseError as error:

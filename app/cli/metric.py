@@ -1,5 +1,4 @@
-from collections.abc import Callable, Iterator, Sized
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Literal
@@ -9,18 +8,17 @@ from cyclopts import App, Parameter
 from prefect_pulse.app.cli.arguments import Dir, Json, pairs, typed_date
 from prefect_pulse.app.cli.terminal import heading, show, show_json
 from prefect_pulse.app.editing import editing, existing_metric
-from prefect_pulse.deployments.connection import connected
-from prefect_pulse.errors import InputError, Refused
+from prefect_pulse.app.owner import redactor
+from prefect_pulse.errors import InputError
 from prefect_pulse.ledger import observations, workflows
 from prefect_pulse.ledger.views import measures
 from prefect_pulse.metrics.exports.numbers import parse_number
 from prefect_pulse.metrics.observation import Observation
 from prefect_pulse.metrics.series import daily
-from prefect_pulse.tasks.secrets import Secrets
+from prefect_pulse.tasks.sampling import require_shareable
 from prefect_pulse.wording import count, listing, one_line
 from prefect_pulse.workflow.folder import Workflow
 from prefect_pulse.workflow.metric import DateOrder, FileSource, Kind, Metric, Reading
-from prefect_pulse.workflow.privacy import Privacy
 
 DAYS_SHOWN = 14
 
@@ -73,8 +71,8 @@ def import_file(
     reading = Reading.model_validate(usual | {name: value for name, value in given.items() if value})
     kind = known.kind if known else kind or "flow"
     if reading.labels:
-        _require_shareable(workflow, file)
-    with _redactor(workflow, reading.labels) as redact:
+        require_shareable(workflow, file)
+    with redactor(workflow, needed=bool(reading.labels)) as redact:
         export = read_export(file, reading, kind, (metric_id, known.title if known else metric_id), redact)
     if known is None:
         with editing(workflow, f"Added the metric {metric_id}") as draft:
@@ -116,7 +114,7 @@ def add(
     if on > workflow.today():
         raise InputError(f"--date {on} has not come yet. Today is {workflow.today()}.")
     given = {name: text.strip() for name, text in pairs(label, "--label").items() if text.strip()}
-    with _redactor(workflow, given) as redact:
+    with redactor(workflow, needed=bool(given)) as redact:
         labels = tuple(sorted((redact(name), redact(text)) for name, text in given.items()))
     number = parse_number(value)
     observations.record(workflow.id, chosen, Observation(on, number, labels))
@@ -149,21 +147,6 @@ def how_to_fill(workflow: Workflow, chosen: Metric) -> str:
     if chosen.source:
         return f"Its source is read at the next pass: pulse now {workflow.id}"
     return f"Give it values: pulse metric import {workflow.id} {chosen.id} FILE"
-
-
-def _require_shareable(workflow: Workflow, file: Path) -> None:
-    """Labels are the only text that leaves an export, and a model reads them in the breakdown."""
-    privacy, paths = Privacy(workflow), {file.parent.resolve() / file.name, file.resolve()}
-    if any(path.is_relative_to(workflow.folder) and privacy.is_withheld(path) for path in paths):
-        raise Refused(f"{file} is private, and a model can read labels. Import it with no labels, or import a copy.")
-
-
-@contextmanager
-def _redactor(workflow: Workflow, labels: Sized) -> Iterator[Callable[[str], str]]:
-    """A secret can be hidden only if it is known, and some may be in Prefect's blocks."""
-    secrets = Secrets(workflow)
-    with connected() if labels and secrets.in_blocks else nullcontext():
-        yield secrets.redact
 
 
 def _notes_on(imported: list[Observation], today: date) -> Iterator[str]:

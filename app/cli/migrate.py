@@ -86,7 +86,7 @@ def _is_wanted() -> bool:
 
 
 def _make(migration: Migration, workflow: Workflow, upgraded: Upgrade, new: list[OldIssue]) -> None:
-    workflows._register(workflow)  # The journal needs it registered, and until the write its file may not load.
+    workflows.register(workflow)  # The journal needs it registered, and until the write its file may not load.
     if upgraded.changes:
         migration.old_file, migration.undo = _save(workflow, upgraded)
     backlog.bring_in(workflow.id, new)
@@ -98,7 +98,7 @@ def _make(migration: Migration, workflow: Workflow, upgraded: Upgrade, new: list
 def _save(workflow: Workflow, upgraded: Upgrade) -> tuple[str, str]:
     """Returns the name of the old file's copy, and the change that undoes it all."""
     path = workflow.folder / CONFIG
-    with files.turn_on(workflow.id, workflow.folder) as folder:
+    with files.turn_on(workflow.id) as folder:
         if read_text(path) != upgraded.before:
             raise InputError(f"{CONFIG} was edited meanwhile, so nothing was changed. Run pulse migrate again.")
         old, copy = path.read_bytes(), _unused_copy(path)

@@ -3,7 +3,7 @@ from prefect_pulse.app.cli.arguments import Dir, Json, pairs
 from prefect_pulse.app.cli.terminal import show, show_json
 from prefect_pulse.ledger import concerns, runs, workflows
 from prefect_pulse.ledger.tables import Run
-from prefect_pulse.policy.runs import BAD
+from prefect_pulse.policy.runs import GOOD
 from prefect_pulse.wording import duration
 
 LINES_SHOWN = 15
@@ -34,7 +34,7 @@ def report(finished: Run, json: bool) -> int:
         shown = [step.model_dump(include={"step", "status", "reason", "seconds", "excerpt"}) for step in steps]
         noted = [{"step": lead.step, "text": lead.text} for lead in leads]
         show_json({"id": finished.ref, "status": finished.status, "steps": shown, "concerns": noted})
-        return int(finished.status in BAD)
+        return int(finished.status not in GOOD)
     for step in steps:
         took = f" ({duration(step.seconds)})" if step.seconds is not None else ""
         show(f"{step.step}: {step.status}{took}{f', {step.reason}' if step.reason else ''}", "", "  ")
@@ -43,4 +43,4 @@ def report(finished: Run, json: bool) -> int:
     for lead in leads:
         show(f"Concern from {lead.step}: {lead.text}", "", "  ")
     show(f"Run {finished.ref}: {finished.status}.")
-    return int(finished.status in BAD)
+    return int(finished.status not in GOOD)

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial, update_wrapper
+from functools import partial, wraps
+from inspect import signature
 
 from prefect_pulse.flows.review import Review
 from prefect_pulse.flows.tools import asking, folder, records, running, state
 from prefect_pulse.ledger import reviews
 from prefect_pulse.policy.modules import GOAL_WORK
+from prefect_pulse.tasks.liveness import stop_if_cancelled
 from prefect_pulse.tasks.model.metered import Account
 from prefect_pulse.tasks.model.turn import Turn, take_turn
 from prefect_pulse.tasks.progress import say
@@ -47,9 +49,13 @@ def think(review: Review, prompt: str, brief: str, tools: Sequence[Tool]) -> Non
 
 
 def _bound(tool: Tool, review: Review) -> Tool:
-    bound = update_wrapper(partial(tool, review), tool)
-    del bound.__wrapped__  # or the signature would be the tool's own, with the review in it
-    return bound
+    @wraps(tool)
+    def call(**arguments: object) -> object:
+        stop_if_cancelled()
+        return tool(review, **arguments)
+
+    call.__signature__ = signature(partial(tool, review))  # type: ignore[attr-defined]
+    return call
 
 
 @dataclass

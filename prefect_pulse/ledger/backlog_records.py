@@ -36,7 +36,8 @@ def read_records(path: Path, is_header: Callable[[list[str]], bool]) -> Iterator
 
 
 def _table_records(path: Path, is_header: Callable[[list[str]], bool]) -> Iterator[Record]:
-    tables = [sheet for sheet in read_sheets(path, "") if any(is_header(_plain(cells)) for _, cells in sheet.rows())]
+    sheets = read_sheets(path, "", lambda cells: is_header(_plain(cells)))
+    tables = [sheet for sheet in sheets if any(is_header(_plain(cells)) for _, cells in sheet.rows())]
     if not tables:
         raise InputError(
             f'{path.name} has no header row with a "title" and a "status". Name those two columns so; '

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from sqlmodel import col, delete, or_, select, update
+from sqlmodel import col, delete, select, update
 
 from prefect_pulse import clock
+from prefect_pulse.ledger import events
 from prefect_pulse.ledger.database import reading, writing
 from prefect_pulse.ledger.tables import Concern, Pass
 from prefect_pulse.policy.concerns import gist
@@ -19,6 +20,7 @@ def report(workflow_id: str, step: str, texts: Iterable[str]) -> None:
         own = col(Concern.workflow_id) == workflow_id
         forgotten = col(Concern.last_seen_at) < clock.now() - REMEMBERED_FOR
         session.exec(delete(Concern).where(own, col(Concern.judged), forgotten))
+        is_new = False
         for text in texts:
             same = select(Concern).where(own, Concern.step == step, Concern.gist == gist(text))
             concern = session.exec(same).first() or Concern(
@@ -26,18 +28,20 @@ def report(workflow_id: str, step: str, texts: Iterable[str]) -> None:
             )
             concern.text, concern.last_seen_at = text, clock.now()
             concern.times += 1
+            is_new |= concern.times == 1
             session.add(concern)
+        if is_new:
+            events.add(workflow_id, "pulse.concern.raised", step=step)
 
 
 def leads(workflow_id: str) -> list[Concern]:
     """Those not yet judged, then those seen again since the previous pass started."""
     with reading() as session:
-        starts = select(Pass.started_at).where(Pass.workflow_id == workflow_id).order_by(col(Pass.id).desc())
+        starts = select(Pass.started_at).filter_by(workflow_id=workflow_id, kind="pass").order_by(col(Pass.id).desc())
         since = session.exec(starts.offset(1).limit(1)).first()
-        found = select(Concern).where(Concern.workflow_id == workflow_id)
-        if since:
-            found = found.where(or_(~col(Concern.judged), col(Concern.last_seen_at) >= since))
-        return list(session.exec(found.order_by(col(Concern.judged), col(Concern.last_seen_at).desc()).limit(MOST)))
+        own = select(Concern).filter_by(workflow_id=workflow_id).order_by(col(Concern.last_seen_at).desc()).limit(MOST)
+        again = own.where(Concern.last_seen_at >= since) if since else own
+        return [*session.exec(own.filter_by(judged=False)), *session.exec(again.filter_by(judged=True))][:MOST]
 
 
 def mark_judged(workflow_id: str, seen_by: datetime) -> None:

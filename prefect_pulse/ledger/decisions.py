@@ -4,7 +4,7 @@ from sqlmodel import col, select, update
 
 from prefect_pulse import clock
 from prefect_pulse.errors import InputError, Refused
-from prefect_pulse.ledger import news, outbox, timer
+from prefect_pulse.ledger import events, news, outbox, timer
 from prefect_pulse.ledger.database import reading, writing
 from prefect_pulse.ledger.tables import Decision, DecisionState
 from prefect_pulse.policy.actions import Question
@@ -54,6 +54,7 @@ def answer(ref: str, option_id: str, note: str | None) -> Decision:
         text = f'The owner answered {decision.ref} ({decision.question.title}) with "{option.id}".'
         news.tell(decision.workflow_id, f"the answer to {decision.ref}", f"{text} {note or ''}".strip())
         timer.request_early(decision.workflow_id, "you answered a decision")
+        events.add(decision.workflow_id, "pulse.decision.answered", id=decision.ref, answer=option.id)
         session.refresh(decision)
     return decision
 
@@ -98,7 +99,10 @@ def _open(workflow_id: str, module: Module, question: Question, binding: str) ->
         decision = Decision(workflow_id=workflow_id, module=module, key=question.key, asked=asked, binding=binding)
         session.add(decision)
         session.flush()
-        outbox.post(workflow_id, f"decision/{decision.id}", f"Needs you: {question.title}", question.body)
+        answers = [f"pulse answer {decision.ref} {option.id}: {option.label}" for option in question.options]
+        lines = [question.body, *question.shown, *answers]
+        outbox.post(workflow_id, f"decision/{decision.id}", f"Needs you: {question.title}", "\n".join(lines))
+        events.add(workflow_id, "pulse.decision.asked", id=decision.ref, kind=question.kind, title=question.title)
     return decision
 
 

@@ -6,7 +6,7 @@ from itertools import takewhile
 from sqlmodel import col, func, select
 
 from prefect_pulse import clock
-from prefect_pulse.ledger import decisions, outbox, runs
+from prefect_pulse.ledger import decisions, events, outbox, runs
 from prefect_pulse.ledger.database import reading, writing
 from prefect_pulse.ledger.tables import Disposition, Issue, StepRun
 from prefect_pulse.policy.concerns import gist
@@ -31,13 +31,15 @@ def raise_issue(workflow_id: str, module: Module, key: str, step: str | None, ti
     with writing() as session:
         issue = session.exec(select(Issue).where(Issue.workflow_id == workflow_id, Issue.key == key)).first()
         issue = issue or Issue(workflow_id=workflow_id, module=module, key=key, step=step, title="")
+        is_news = issue.id is None or issue.closed_at is not None
         if issue.closed_at:
             issue.opened_at, issue.closed_at, issue.disposition, issue.resolution = clock.now(), None, None, ""
             issue.reopened += 1
         issue.title, issue.detail = one_line(title, 300), detail
         session.add(issue)
         session.flush()
-        outbox.raise_alarm(workflow_id, issue.subject, issue.title)
+        if is_news:
+            events.add(workflow_id, "pulse.issue.opened", id=issue.ref, step=step, title=issue.title)
     return issue
 
 
@@ -59,6 +61,11 @@ def untriaged(workflow_id: str) -> int:
         return session.exec(bad).one()
 
 
+def note(issue: Issue, resolution: str) -> None:
+    with writing() as session:
+        session.get_one(Issue, issue.id).resolution = resolution
+
+
 def set_aside(issue: Issue, resolution: str) -> None:
     """Leaves an issue open, with nothing more to try until its step goes wrong again."""
     with writing() as session:
@@ -71,8 +78,14 @@ def close(ending: Ending) -> None:
         issue = session.get_one(Issue, ending.issue_id)
         issue.closed_at, issue.workable = clock.now(), False
         issue.disposition, issue.resolution = ending.disposition, ending.resolution
+        events.add(issue.workflow_id, "pulse.issue.closed", id=issue.ref, disposition=ending.disposition)
         outbox.clear_alarm(issue.workflow_id, issue.subject)
         decisions.withdraw(issue.workflow_id, issue.subject, "Its issue is closed.")
+
+
+def get(ref: str) -> Issue:
+    with reading() as session:
+        return Issue.by_ref(session, ref)
 
 
 def open_issues(workflow_id: str, module: Module | None = None) -> list[Issue]:

@@ -38,26 +38,25 @@ def own_lease(purpose: str) -> str:
 
 
 @contextmanager
-def held(name: str, waiting: str = "Waiting.") -> Iterator[str]:
+def held(name: str, waiting: str | None = None, detail: str = "") -> Iterator[str]:
     """Waits for the lease, and gives its holder's token."""
-    holder = acquire(name)
-    if holder is None:
+    holder = acquire(name, detail)
+    if holder is None and waiting:
         logging.getLogger(__name__).info(waiting)
     while holder is None:
         time.sleep(POLL_SECONDS)
-        holder = None if live(name) else acquire(name)
+        holder = None if live(name) else acquire(name, detail)
     with kept(holder):
         yield holder
 
 
 def acquire(name: str, detail: str = "") -> str | None:
     with writing() as session:
-        for lease in session.exec(select(Lease)).all():
-            if not _is_live(lease):
-                session.delete(lease)
-            elif lease.name == name:
+        if earlier := session.get(Lease, name):
+            if _is_live(earlier):
                 return None
-        session.flush()
+            session.delete(earlier)
+            session.flush()
         holder, expiry = uuid4().hex, clock.now() + LIFETIME
         host, pid = socket.gethostname(), os.getpid()
         session.add(Lease(name=name, holder=holder, host=host, pid=pid, expires_at=expiry, detail=detail))
@@ -88,8 +87,15 @@ def all_live() -> list[Lease]:
         return [lease for lease in session.exec(select(Lease)) if _is_live(lease)]
 
 
+def all_dead() -> list[Lease]:
+    with reading() as session:
+        return [lease for lease in session.exec(select(Lease)) if not _is_live(lease)]
+
+
 def live(name: str) -> Lease | None:
-    return next((lease for lease in all_live() if lease.name == name), None)
+    with reading() as session:
+        lease = session.get(Lease, name)
+    return lease if lease and _is_live(lease) else None
 
 
 def _beat(holder: str, ended: threading.Event) -> None:

@@ -1,5 +1,9 @@
 """How far each recurring job of a workflow has got."""
 
+from collections.abc import Iterable
+
+from sqlmodel import col, delete
+
 from prefect_pulse.ledger.database import reading, writing
 from prefect_pulse.ledger.tables import Mark
 
@@ -18,3 +22,10 @@ def advance(workflow_id: str, key: str, value: str) -> bool:
         is_new = get(workflow_id, key) != value
         session.merge(Mark(workflow_id=workflow_id, key=key, value=value))
     return is_new
+
+
+def keep_only(workflow_id: str, prefix: str, keys: Iterable[str]) -> None:
+    """Forgets the other marks whose keys start with `prefix`."""
+    others = col(Mark.key).startswith(prefix) & col(Mark.key).not_in(list(keys))
+    with writing() as session:
+        session.exec(delete(Mark).filter_by(workflow_id=workflow_id).where(others))

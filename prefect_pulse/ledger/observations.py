@@ -16,12 +16,15 @@ from prefect_pulse.metrics.observation import Labels, Observation
 from prefect_pulse.workflow.metric import Metric
 
 RECENT_DAYS = 400
+LARGEST = 1e100
 
 
 def replace_days(workflow_id: str, metric: Metric, observations: Sequence[Observation]) -> int:
     """Makes these the only values of their days, and returns how many days changed. A second time, none do."""
     if metric.is_built_in:
         raise InputError(f'The metric "{metric.id}" is built in: Pulse takes its values from the runs.')
+    if any(abs(observation.value) >= LARGEST for observation in observations):
+        raise InputError(f'A value of "{metric.id}" is too large to be a measurement. Check its column or its unit.')
     with writing() as session:
         wanted, stored = _by_day(observations), _by_day(history(workflow_id, metric.id, _first_day(observations)))
         changed = [day for day, values in wanted.items() if stored.get(day) != values]

@@ -1,13 +1,14 @@
 """Passes: what the Gate is told, what it decided, and how each ended."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 
 from sqlmodel import col, select
 
 from prefect_pulse import clock
-from prefect_pulse.ledger import concerns, decisions, issues, news, reviews, runs, timer
+from prefect_pulse.ledger import concerns, decisions, events, issues, news, reviews, runs, timer
 from prefect_pulse.ledger.database import reading, writing
-from prefect_pulse.ledger.tables import Pass, Review
+from prefect_pulse.ledger.tables import Pass, PassStatus, Review
 from prefect_pulse.policy.drift import ROUTES
 from prefect_pulse.policy.gate import Due, Evidence
 from prefect_pulse.policy.modules import ARCHITECTURE, DRIFT, TITLES, Module
@@ -17,9 +18,19 @@ from prefect_pulse.workflow.folder import Workflow
 from prefect_pulse.workflow.pulse_block import PassSchedule
 
 
-def start(row: Pass, settings: PassSchedule) -> Pass:
+def start_if_due(row: Pass, settings: PassSchedule, now: datetime) -> Pass | None:
+    """An automatic pass. Of all the flow runs that arrive for one time, the first moves the timer on."""
+    with writing():
+        row.scheduled_for = timer.due_for(row.workflow_id, settings, now)
+        return start(row, settings) if row.scheduled_for else None
+
+
+def start(row: Pass, settings: PassSchedule, whole: bool = True) -> Pass:
     """Sets the next time at once, as if this pass had failed, so that even a killed pass leaves one."""
     with writing() as session:
+        if whole:
+            timer.clear_early(row.workflow_id)
+        row.started_at = clock.now()
         session.add(row)
         session.flush()
         timer.choose(row.workflow_id, settings, Outlook(broken=True))
@@ -55,9 +66,9 @@ def finish(row: Pass, settings: PassSchedule, outlook: Outlook) -> Pass:
     with writing() as session:
         row = session.get_one(Pass, row.id)
         shortfalls = shortfalls_of(row)
-        row.status, row.ended_at = "partial" if shortfalls else "completed", clock.now()
-        row.reason = f"{listing(shortfalls)}." if shortfalls else ""
-        timer.choose(row.workflow_id, settings, outlook)
+        _end(row, "partial" if shortfalls else "completed", f"{listing(shortfalls)}." if shortfalls else "")
+        if row.kind == "pass":
+            timer.choose(row.workflow_id, settings, outlook)
     return row
 
 
@@ -74,7 +85,7 @@ def fail(row: Pass, reason: str) -> None:
     """Its unfinished modules keep their evidence, and are due again."""
     with writing() as session:
         row = session.get_one(Pass, row.id)
-        row.status, row.reason, row.ended_at = "failed", reason, clock.now()
+        _end(row, "failed", reason)
         for review in reviews.of_pass(row.id):
             reviews.give_up(review, "incomplete", "The pass ended before this module did.")
 
@@ -87,10 +98,17 @@ def get(pass_id: int) -> Pass:
 def last(workflow_id: str) -> Pass | None:
     with reading() as session:
         return session.exec(
-            select(Pass).filter_by(workflow_id=workflow_id).order_by(col(Pass.id).desc()).limit(1)
+            select(Pass).filter_by(workflow_id=workflow_id, kind="pass").order_by(col(Pass.id).desc()).limit(1)
         ).first()
 
 
-def of_flow_run(flow_run_id: str) -> Pass:
+def of_flow_run(flow_run_id: str) -> Pass | None:
     with reading() as session:
-        return session.exec(select(Pass).where(Pass.flow_run_id == flow_run_id)).one()
+        return session.exec(select(Pass).where(Pass.flow_run_id == flow_run_id)).first()
+
+
+def _end(row: Pass, status: PassStatus, reason: str) -> None:
+    row.status, row.reason, row.ended_at = status, reason, clock.now()
+    events.add(
+        row.workflow_id, "pulse.fix.ended" if row.kind == "fix" else "pulse.pass.ended", id=row.ref, status=status
+    )

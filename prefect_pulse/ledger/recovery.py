@@ -15,7 +15,7 @@ def sweep(workflow_id: str) -> None:
         for orphan in _orphans(workflow_id):
             match orphan:
                 case Run():
-                    runs.finish(orphan, cut_off=True)
+                    runs.finish(orphan, cut_off="lost")
                 case Pass():
                     passes.fail(orphan, "It crashed: its process died.")
                 case Decision():

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
 from sqlmodel import col, func, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from prefect_pulse import clock
 from prefect_pulse.errors import InputError, PulseError
-from prefect_pulse.ledger import concerns, news, observations
+from prefect_pulse.ledger import concerns, events, news, observations
 from prefect_pulse.ledger.database import reading, writing
 from prefect_pulse.ledger.tables import Run, StepRun
 from prefect_pulse.metrics.observation import Labels, Observation
@@ -60,25 +61,33 @@ def finish_step(workflow: Workflow, step_run: StepRun, result: StepResult) -> St
     return row
 
 
-def finish(run: Run, cut_off: bool = False) -> Run:
+def finish(run: Run, cut_off: Literal["lost", "cancelled"] | None = None) -> Run:
     with writing() as session:
         row, steps = session.get_one(Run, run.id), steps_of(run)
         for step in (step for step in steps if step.status == "running"):
-            _end_step(step, Verdict("lost", "was lost: its process died"))
-        row.status, row.ended_at = "lost" if cut_off else run_status(step.status for step in steps), clock.now()
-        if row.origin in NORMAL and row.status != "quiet":
+            _end_step(
+                step,
+                Verdict("cancelled", "was cancelled")
+                if cut_off == "cancelled"
+                else Verdict("lost", "was lost: its process died"),
+            )
+        row.status, row.ended_at = cut_off or run_status(step.status for step in steps), clock.now()
+        if row.origin in NORMAL and row.status not in ("quiet", "cancelled"):
+            ending: events.Name = "pulse.run.failed" if row.status in BAD else "pulse.run.completed"
+            events.add(row.workflow_id, ending, id=row.ref, status=row.status)
             trouble = [f"{step.step} {step.reason}" for step in steps if step.status in BAD]
             text = "; ".join([f"Run {row.ref}: {row.status}", *trouble[:1]])
             news.tell(row.workflow_id, f"a {'good' if row.status == 'ok' else row.status} run", f"{text}.")
     return row
 
 
-def record_whole(workflow: Workflow, step: str, fingerprint: str, result: StepResult) -> Run:
-    """A run of one step that happened elsewhere."""
+def record_whole(workflow: Workflow, step: str, fingerprint: str, result: StepResult, seen: Run | None = None) -> Run:
+    """A run of one step that happened elsewhere: just now, or as `seen` says."""
     with writing() as session:
-        run = start(Run(workflow_id=workflow.id, origin="elsewhere"))
+        run = start(seen or Run(workflow_id=workflow.id, origin="elsewhere"))
         session.flush()
         step_run = start_step(run, step, fingerprint)
+        step_run.started_at = run.started_at
         session.flush()
         finish_step(workflow, step_run, result)
         return finish(run)
@@ -94,9 +103,16 @@ def get(workflow_id: str, ref: str) -> Run:
         return Run.by_ref(session, ref, workflow_id)
 
 
-def of_flow_run(flow_run_id: str) -> Run:
+def last(workflow_id: str) -> Run | None:
+    found = select(Run).where(Run.workflow_id == workflow_id, col(Run.origin).in_(NORMAL))
     with reading() as session:
-        return session.exec(select(Run).where(Run.flow_run_id == flow_run_id)).one()
+        return session.exec(found.order_by(col(Run.started_at).desc()).limit(1)).first()
+
+
+def of_flow_run(workflow_id: str, flow_run_id: str) -> Run | None:
+    with reading() as session:
+        found = session.exec(select(Run).where(Run.flow_run_id == flow_run_id))
+        return next((run for run in found if run.workflow_id == workflow_id), None)
 
 
 def latest(workflow_id: str, step: str, most: int = 1, status: Status | None = None) -> list[StepRun]:
@@ -117,7 +133,7 @@ def productive_at(workflow_id: str, step: str) -> datetime:
 def endings(workflow_id: str, most: int) -> list[tuple[datetime, bool]]:
     """When each of the latest normal runs started, and whether it went well. Oldest first."""
     ended = select(Run.started_at, Run.status).where(
-        Run.workflow_id == workflow_id, col(Run.origin).in_(NORMAL), Run.status != "running"
+        Run.workflow_id == workflow_id, col(Run.origin).in_(NORMAL), col(Run.status).not_in(("running", "cancelled"))
     )
     with reading() as session:
         rows = session.exec(ended.order_by(col(Run.started_at).desc()).limit(most)).all()

@@ -12,13 +12,14 @@ from prefect_pulse.ledger.tables import Registration
 from prefect_pulse.wording import suggest
 from prefect_pulse.workflow.config import Config
 from prefect_pulse.workflow.folder import CONFIG, OWNER_FILES, Workflow, digest
+from prefect_pulse.workflow.paths import from_folder
 from prefect_pulse.workflow.pulse_block import PulseBlock
 from prefect_pulse.workflow.reading import load
 
 
 def open_workflow(reference: str) -> Workflow:
     """The workflow in a folder, or with an id. A folder is registered on first use."""
-    return _register(Workflow.load(locate(reference)))
+    return register(Workflow.load(locate(reference)))
 
 
 def open_by_id(workflow_id: str) -> Workflow:
@@ -26,11 +27,11 @@ def open_by_id(workflow_id: str) -> Workflow:
     workflow = Workflow.load(folder)
     if workflow.id != workflow_id:
         raise InputError(f'{folder / CONFIG}: its id is now "{workflow.id}", not "{workflow_id}". Use the new id.')
-    return _register(workflow)
+    return register(workflow)
 
 
 def locate(reference: str) -> Path:
-    folder = Path(reference).expanduser()
+    folder = from_folder(Path(), reference)
     if (folder / CONFIG).exists():
         return folder.resolve()
     known = {row.id: Path(row.folder) for row in registered()}
@@ -48,6 +49,15 @@ def pulse_block(workflow_id: str) -> PulseBlock:
         return load(Config, Path(registration(workflow_id).folder, CONFIG)).pulse
     except InputError:
         return PulseBlock()
+
+
+def is_gone(workflow_id: str) -> bool:
+    """Its folder has no workflow.json any more, or one with another id."""
+    config = Path(registration(workflow_id).folder, CONFIG)
+    try:
+        return load(Config, config).id != workflow_id
+    except InputError:
+        return not config.exists()
 
 
 def registered() -> list[Registration]:
@@ -96,7 +106,7 @@ def own_write(workflow_id: str, path: str, before: str | None, after: str | None
             row.digests = row.digests | {path: after}
 
 
-def _register(workflow: Workflow) -> Workflow:
+def register(workflow: Workflow) -> Workflow:
     outputs = {step.id: step.outputs for step in workflow.plan.steps}
     with reading() as session:
         row = session.get(Registration, workflow.id)

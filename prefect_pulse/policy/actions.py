@@ -12,11 +12,14 @@ class _Data(BaseModel):
 
 
 class RunSteps(_Data):
-    """A retry stands in for a run that went wrong. An extra run leaves its outputs under pulse/work/."""
+    """A retry stands in for a run that went wrong, and a late run for one that downtime kept from starting.
+
+    An extra run leaves its outputs under pulse/work/.
+    """
 
     kind: Literal["run_steps"] = "run_steps"
     steps: list[str]
-    purpose: Literal["extra", "retry"]
+    purpose: Literal["extra", "retry", "late"]
     params: Parameters = {}
 
 
@@ -59,7 +62,12 @@ class MarkReviewed(_Data):
     step: str
 
 
-Action = Annotated[RunSteps | WriteWork | RewireNeed | SetRule | MarkReviewed, Field(discriminator="kind")]
+class CloseIssue(_Data):
+    kind: Literal["close_issue"] = "close_issue"
+    issue: str
+
+
+Action = Annotated[RunSteps | WriteWork | RewireNeed | SetRule | MarkReviewed | CloseIssue, Field(discriminator="kind")]
 
 
 class Option(_Data):

@@ -37,7 +37,7 @@ def gate(evidence: Evidence, automatic: RunAutomatically, only: Module | None, n
         DRIFT: _drift(evidence),
         GOAL_WORK: _goal_work(evidence),
         ARCHITECTURE: _architecture(evidence, now),
-        TECHNICAL: _technical(evidence),
+        TECHNICAL: technical(evidence),
     }
     for module, verdict in verdicts.items():
         if only == module and not verdict.due:
@@ -68,7 +68,7 @@ def _architecture(evidence: Evidence, now: datetime) -> Due:
     return Due(True, "There are new runs to judge.")
 
 
-def _technical(evidence: Evidence) -> Due:
+def technical(evidence: Evidence) -> Due:
     numbers = {
         "bad run": evidence.bad_runs,
         "new concern": evidence.new_concerns,

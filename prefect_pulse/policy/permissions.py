@@ -3,7 +3,7 @@
 from pathlib import PurePosixPath
 
 from prefect_pulse.errors import Refused
-from prefect_pulse.policy.actions import Action, MarkReviewed, RewireNeed, RunSteps, SetRule, WriteWork
+from prefect_pulse.policy.actions import Action, CloseIssue, MarkReviewed, RewireNeed, RunSteps, SetRule, WriteWork
 from prefect_pulse.wording import suggest
 from prefect_pulse.workflow.folder import WORK, Workflow
 from prefect_pulse.workflow.metric import FileSource
@@ -26,7 +26,7 @@ def why_ask(action: Action, workflow: Workflow, drift_due: bool) -> str | None:
             steps = [workflow.plan.step(name) for name in action.steps]
             check_parameters(steps, list(action.params))
             return next(filter(None, (why_ask_to_run(step, workflow, drift_due) for step in steps)), None)
-        case SetRule() | MarkReviewed():
+        case SetRule() | MarkReviewed() | CloseIssue():
             return "only you can decide this"
 
 

@@ -20,6 +20,10 @@ _SHAPES = [
     ),
     re.compile(r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/(?P<secret>[\w/-]{16,})"),
     re.compile(r"\b(?:Bearer|Basic) (?P<secret>(?=[\w.~+/-]{0,60}[\d=])[\w.~+/=-]{12,})"),
+    re.compile(
+        r"""(?:--pass(?:word|wd)?[ =]|\bcurl\b[^\n]{0,200}? (?:-u|--user) ?["']?[\w.@-]{1,100}:)["']?"""
+        r"""(?P<secret>[^\s"'$<-][^\s"']{3,})"""
+    ),
     # A value with a digit in it, so that code such as `token = read_token()` stays readable.
     re.compile(
         r"(?i:password|passwd|secret|token|api[_-]?key|access[_-]?key)[\"']? ?[=:] ?[\"']?"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-Status = Literal["running", "ok", "quiet", "skipped", "hollow", "missed", "lost", "failed"]
+Status = Literal["running", "ok", "quiet", "skipped", "hollow", "missed", "lost", "failed", "cancelled"]
 Origin = Literal["owner", "elsewhere", "retry", "extra"]
 """Who started a run. The last two are Pulse's own, so they are neither news nor evidence."""
 

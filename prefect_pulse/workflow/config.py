@@ -25,6 +25,15 @@ class Schedule(FileModel):
     route: Name | None = None
     pulse_mode: PulseMode = "basic"
 
+    @model_validator(mode="before")
+    @classmethod
+    def _is_migrated(cls, fields: object) -> object:
+        if isinstance(fields, dict):
+            names = (*fields, fields.get("id"), fields.get("pulse_mode"))
+            if "pulse_review_only" in (str(name).strip().lower() for name in names):
+                raise ValueError('"pulse_review_only" is out of date. Upgrade this file with: pulse migrate DIR')
+        return fields
+
 
 class McpServer(FileModel):
     """An MCP server that prompt steps can name: a command that speaks over stdio, or a URL."""
@@ -102,6 +111,13 @@ class Config(FileModel):
     def primary_metric(self) -> Metric | None:
         """The one marked primary, or else the first."""
         return min(self.metrics, key=lambda metric: metric.role != "primary", default=None)
+
+    def schedule(self, name: str) -> Schedule:
+        for schedule in self.schedules:
+            if schedule.id == name:
+                return schedule
+        known = (schedule.id for schedule in self.schedules)
+        raise InputError(f'workflow.json: there is no schedule "{name}". {suggest(name, known)}')
 
     def metric(self, name: str) -> Metric:
         for metric in self.metrics:

@@ -21,6 +21,11 @@ def confine(folder: Path, path: str) -> Path:
     return target
 
 
+def from_folder(folder: Path, path: str) -> Path:
+    """A path that the owner wrote, which may start with ~ or lead anywhere."""
+    return folder / os.path.expanduser(path)  # noqa: PTH111 - Path's own raises for an unknown ~user
+
+
 def files_at(path: Path) -> list[Path]:
     """The file itself, or every file under a folder."""
     if path.is_dir():

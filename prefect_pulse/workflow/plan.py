@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import timedelta
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from prefect_pulse.errors import InputError
 from prefect_pulse.wording import suggest
@@ -24,6 +24,10 @@ def require_unique(ids: Iterable[str], noun: str) -> None:
 
 class Step(FileModel):
     """One command, model turn or Prefect deployment."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"oneOf": [{"required": [it]} for it in ("run", "prompt", "deployment")]}
+    )
 
     id: Name
     title: str | None = None

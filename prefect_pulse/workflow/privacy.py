@@ -12,7 +12,7 @@ from pathspec import GitIgnoreSpec
 
 from prefect_pulse.errors import InputError, Refused
 from prefect_pulse.workflow.folder import OWNER_FILES, WORK, Workflow
-from prefect_pulse.workflow.paths import confine
+from prefect_pulse.workflow.paths import confine, from_folder
 from prefect_pulse.workflow.scripts import code_files
 
 Rules = tuple[Path, GitIgnoreSpec]
@@ -27,7 +27,7 @@ class Privacy:
             raise InputError(f'workflow.json: "private": "{wrong[0]}" is not a pattern. Write it as in .gitignore.')
         self._globs = GitIgnoreSpec.from_lines(workflow.config.private)
         env_file = workflow.config.env_file
-        self._env_file = (self._folder / Path(env_file).expanduser()).resolve() if env_file else None
+        self._env_file = from_folder(self._folder, env_file).resolve() if env_file else None
         self._rules: dict[Path, list[Rules]] = {}
         self._is_ignored_folder = cache(self._is_ignored)
 

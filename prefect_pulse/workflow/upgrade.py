@@ -65,7 +65,9 @@ def _schedule_edits(schedules: list[Fields]) -> Iterator[_Edit]:
         if _only_reviews(schedule):
             yield _Edit(f"{name} is dropped: it only ran reviews, and Pulse has a timer of its own.", path)
             continue
-        if _switch(schedule.get(REVIEW_ONLY)) is False:
+        if REVIEW_ONLY in schedule:
+            if _switch(schedule[REVIEW_ONLY]) is None:
+                raise InputError(f'{CONFIG}: {name}: "{REVIEW_ONLY}" is not true or false, so nothing was changed.')
             yield _Edit(f'{name} loses "{REVIEW_ONLY}", which is no longer a field.', (*path, REVIEW_ONLY))
         if _word(schedule.get("pulse_mode")) == "full":
             sentence = f'{name} goes from "full" to "basic": no review follows each of its runs.'

@@ -1,7 +1,9 @@
 """One model turn. Everything that the model is shown passes through the redactor here."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -9,6 +11,7 @@ from pydantic import ValidationError
 from pydantic_ai import Agent, ModelRetry, RunContext, Tool
 from pydantic_ai.capabilities import AbstractCapability, Caching, RetryOnModelErrors
 from pydantic_ai.capabilities.abstract import RawToolArgs, ValidatedToolArgs, WrapToolExecuteHandler
+from pydantic_ai.direct import model_request
 from pydantic_ai.exceptions import (
     AgentRunError,
     ModelAuthenticationError,
@@ -18,7 +21,8 @@ from pydantic_ai.exceptions import (
     ToolFailedError,
     ToolRetryError,
 )
-from pydantic_ai.messages import ToolCallPart
+from pydantic_ai.messages import ModelRequest, ToolCallPart
+from pydantic_ai.models import Model
 from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.toolsets import AbstractToolset
 from pydantic_ai.usage import UsageLimits
@@ -26,6 +30,7 @@ from pydantic_core import to_json
 
 from prefect_pulse.errors import PulseError
 from prefect_pulse.ledger import outbox
+from prefect_pulse.policy.redaction import Redactor
 from prefect_pulse.tasks.model.choice import ModelUnusable, chosen_model
 from prefect_pulse.tasks.model.metered import MAX_OUTPUT_TOKENS, Account, Metered
 from prefect_pulse.wording import clip, duration, one_line
@@ -33,6 +38,7 @@ from prefect_pulse.wording import clip, duration, one_line
 MAX_TOOL_REPLY = 30_000
 ATTEMPTS, FIRST_DELAY_SECONDS = 4, 2.0
 _MOST_UNCAPPED_REQUESTS = 50
+_GREETING_SECONDS = 60
 _ALARM = "model"
 
 
@@ -83,8 +89,23 @@ def _converse(turn: Turn, account: Account, redact: Callable[[str], str]) -> str
         ],
     )
     limits = UsageLimits(request_limit=None if account.capped else _MOST_UNCAPPED_REQUESTS)
-    try:
+    with _in_plain_words(model, turn.seconds, redact):
         return asyncio.run(_run(agent, redact(turn.brief), turn, limits))
+
+
+def greet() -> None:
+    """The smallest request that shows whether the model answers."""
+    model = chosen_model()
+    keys = [value for name, value in os.environ.items() if name.endswith("_KEY")]
+    with _in_plain_words(model, _GREETING_SECONDS, Redactor(keys)):
+        request = model_request(model, [ModelRequest.user_text_prompt("Say ok.")], model_settings={"max_tokens": 16})
+        asyncio.run(asyncio.wait_for(request, _GREETING_SECONDS))
+
+
+@contextmanager
+def _in_plain_words(model: Model, seconds: float, redact: Callable[[str], str]) -> Iterator[None]:
+    try:
+        yield
     except ModelAuthenticationError:  # The provider's own words often quote the key.
         raise ModelUnusable(f"{model.system} refused the key. Check it, and that it may use this model.") from None
     except ModelNotFoundError:
@@ -92,7 +113,7 @@ def _converse(turn: Turn, account: Account, redact: Callable[[str], str]) -> str
     except ModelQuotaExceededError:
         raise ModelUnusable(f"the account at {model.system} is out of credit. Top it up.") from None
     except TimeoutError:
-        raise PulseError(f"The model's turn was stopped at its time limit of {duration(turn.seconds)}.") from None
+        raise PulseError(f"The model's turn was stopped at its time limit of {duration(seconds)}.") from None
     except (AgentRunError, RuntimeError) as error:
         raise PulseError(f"The model's turn failed: {one_line(redact(str(error)), 300)}") from None
 

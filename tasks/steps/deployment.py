@@ -1,96 +1,101 @@
 """A deployment step: one of the owner's own Prefect deployments."""
 
 import logging
+import re
 import time
 from collections.abc import Iterator
-from itertools import count
-from uuid import UUID
 
 from prefect.client.orchestration import SyncPrefectClient, get_client
-from prefect.client.schemas.filters import FlowRunFilter, LogFilter
 from prefect.client.schemas.objects import FlowRun
-from prefect.client.schemas.sorting import LogSort
-from prefect.exceptions import ObjectNotFound, PrefectHTTPStatusError
-from prefect.states import Cancelling
+from prefect.exceptions import PrefectHTTPStatusError
+from prefect.states import Cancelled, Cancelling
 
 from prefect_pulse.errors import InputError
+from prefect_pulse.ledger import outbox
+from prefect_pulse.policy.redaction import Redactor
+from prefect_pulse.tasks.liveness import stop_if_cancelled
+from prefect_pulse.tasks.prefect_api import has_ended, logs_of, named, with_subflows
 from prefect_pulse.tasks.steps.evidence import Evidence
 from prefect_pulse.tasks.steps.setting import Setting
 from prefect_pulse.wording import duration
 from prefect_pulse.workflow.folder import Workflow
 from prefect_pulse.workflow.plan import Step
 
-PAGE = 200
-"""The most that Prefect's API returns at once."""
+STARTED_BY_PULSE = "pulse-step"
+"""A tag, so that the watch does not record the run a second time."""
 POLL_SECONDS = 1
+LOG_DELAY_SECONDS = 3
+"""A flow sends its log in batches, so the last lines arrive after its final state."""
+
+# Prefect's summary of a failure comes last and names no place. The traceback before it says more.
+_SUMMARY = re.compile(r"Finished in state |Process (for flow run .* )?exited")
 
 
 def run_deployment(step: Step, setting: Setting, evidence: Evidence) -> str | None:
-    assert step.deployment
-    deadline = time.monotonic() + step.timeout.total_seconds()
+    limit = step.timeout.total_seconds()
+    deadline = time.monotonic() + limit
     with get_client(sync_client=True) as client:
+        run = _start(client, step, setting)
         try:
-            deployment = client.read_deployment_by_name(step.deployment)
-            run = client.create_flow_run_from_deployment(deployment.id, parameters=setting.params_of(step))
-        except ObjectNotFound:
-            raise InputError(f"Prefect has no deployment {step.deployment}") from None
-        except PrefectHTTPStatusError as error:
-            raise InputError(
-                f"Prefect did not start {step.deployment} ({error.response.status_code}). Check its params."
-            ) from None
-        try:
-            while not _has_ended(run) and time.monotonic() < deadline:
+            while not has_ended(run) and time.monotonic() < deadline:
                 time.sleep(POLL_SECONDS)
+                stop_if_cancelled()
                 run = client.read_flow_run(run.id)
         finally:
-            if not _has_ended(run):
-                client.set_flow_run_state(run.id, Cancelling(message="Pulse stopped this run."))
-        read_logs(client, run.id, evidence)
-    return (
-        trouble_of(run)
-        if _has_ended(run)
-        else f"was stopped at its time limit of {duration(step.timeout.total_seconds())}"
-    )
+            if not has_ended(run):
+                stopping = Cancelled if run.state and run.state.is_scheduled() else Cancelling
+                client.set_flow_run_state(run.id, stopping(message="Pulse stopped this run."))
+        trouble = read_run(client, setting.workflow, step, run, evidence)
+    return trouble if has_ended(run) else f"was stopped at its time limit of {duration(limit)}"
 
 
-def missing_deployments(workflow: Workflow) -> set[str]:
-    missing = set()
-    for name in {step.deployment for step in workflow.plan.steps if step.deployment}:
-        with get_client(sync_client=True) as client:
-            try:
-                client.read_deployment_by_name(name)
-            except ObjectNotFound:
-                missing.add(name)
-    return missing
-
-
-def trouble_of(run: FlowRun) -> str | None:
+def read_run(client: SyncPrefectClient, workflow: Workflow, step: Step, run: FlowRun, evidence: Evidence) -> str | None:
+    """Feeds a run's log to `evidence`, and returns what went wrong. A subflow's lines are under its own run."""
     assert run.state
+    time.sleep(min(max(0, run.state.timestamp.timestamp() + LOG_DELAY_SECONDS - time.time()), LOG_DELAY_SECONDS))
+    family = list(with_subflows(client, run))
+    hide = Redactor(
+        text for member in family for text in _texts_in(member.parameters) if text not in step.params.values()
+    )
+    lines = 0
+    for member in family:
+        for log in logs_of(client, member):
+            lines += 1
+            if not _SUMMARY.match(log.message):
+                evidence.feed(f"{'ERROR ' if log.level >= logging.ERROR else ''}{hide(log.message)}\n".encode())
+    if run.state.is_crashed() or (not lines and not run.state.is_completed()):
+        evidence.feed(f"ERROR {hide(run.state.message or '')}\n".encode())
+    if run.start_time:
+        unseen = (
+            f"Pulse cannot see the logs of {step.deployment}, only how its runs end. Turn on its logging to the API."
+        )
+        outbox.set_alarms(workflow.id, f"logs/{step.id}/", {} if lines else {f"logs/{step.id}/": unseen})
     return None if run.state.is_completed() else f"ended as {run.state.name} in Prefect"
 
 
-def read_logs(client: SyncPrefectClient, flow_run_id: UUID, evidence: Evidence) -> None:
-    """A subflow's lines are filed under its own run, so those are read too."""
-    for run_id in _with_subflows(client, flow_run_id):
-        own = LogFilter.model_validate({"flow_run_id": {"any_": [run_id]}})
-        for offset in count(0, PAGE):
-            page = client.read_logs(own, limit=PAGE, offset=offset, sort=LogSort.TIMESTAMP_ASC)
-            for log in page:
-                evidence.feed(f"{'ERROR ' if log.level >= logging.ERROR else ''}{log.message}\n".encode())
-            if len(page) < PAGE:
-                break
+def missing_deployments(workflow: Workflow) -> set[str]:
+    if not (names := {step.deployment for step in workflow.plan.steps if step.deployment}):
+        return set()
+    with get_client(sync_client=True) as client:
+        return {name for name in names if named(client, name) is None}
 
 
-def _with_subflows(client: SyncPrefectClient, flow_run_id: UUID) -> Iterator[UUID]:
-    children = FlowRunFilter.model_validate({"parent_flow_run_id": {"any_": [flow_run_id]}})
-    for offset in count(0, PAGE):
-        page = client.read_flow_runs(flow_run_filter=children, limit=PAGE, offset=offset)
-        for child in page:
-            yield from _with_subflows(client, child.id)
-        if len(page) < PAGE:
-            break
-    yield flow_run_id
+def _start(client: SyncPrefectClient, step: Step, setting: Setting) -> FlowRun:
+    deployment = named(client, step.deployment or "")
+    if deployment is None:
+        raise InputError(f"Prefect has no deployment {step.deployment}")
+    try:
+        parameters = setting.params_of(step)
+        return client.create_flow_run_from_deployment(deployment.id, parameters=parameters, tags=[STARTED_BY_PULSE])
+    except PrefectHTTPStatusError as error:
+        status = error.response.status_code
+        raise InputError(f"Prefect did not start {step.deployment} ({status}). Check the step's params.") from None
 
 
-def _has_ended(run: FlowRun) -> bool:
-    return run.state is not None and run.state.is_final()
+def _texts_in(value: object) -> Iterator[str]:
+    """The values of a flow's parameters, which may be anything of the owner's, and so are never kept."""
+    if isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(part)
+    elif isinstance(value, str | int) and len(str(value)) >= 6:
+        yield str(value)

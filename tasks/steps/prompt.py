@@ -3,14 +3,16 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib.resources import files
 from pathlib import Path
 
 from pydantic_ai.toolsets import AbstractToolset
 
 from prefect_pulse.errors import InputError, Refused
+from prefect_pulse.ledger import timer
 from prefect_pulse.policy.concerns import is_report
+from prefect_pulse.policy.runs import NORMAL
 from prefect_pulse.tasks.model.metered import Account
 from prefect_pulse.tasks.model.turn import Turn, take_turn
 from prefect_pulse.tasks.steps.evidence import Evidence
@@ -35,11 +37,17 @@ def run_prompt(step: Step, setting: Setting, evidence: Evidence) -> None:
         _write(setting.folder, path, content)
         return "Written."
 
+    def record_pulse_fast_request(reason: str) -> str:
+        """Only if you saw something that changes how the workflow's goal stands: ask Pulse to look sooner."""
+        timer.request_early(setting.workflow.id, f'step "{step.id}" asked: {setting.secrets.redact(reason)}')
+        return "Filed. Go on with the task."
+
     run = setting.run
+    tools: list[Callable[..., str]] = [record_pulse_fast_request] if run.origin in NORMAL else []
     turn = Turn(
         instructions=files(__package__).joinpath("prompt.md").read_text(),
         brief="\n\n".join(_brief(step, setting)),
-        tools=[write_output] if len(step.outputs) > 1 else [],
+        tools=[write_output, *tools] if len(step.outputs) > 1 else tools,
         toolsets=list(_servers(step, setting)),
         seconds=step.timeout.total_seconds(),
     )

@@ -41,7 +41,7 @@ def contents(folder):
 
 def test_a_file_that_does_not_load_is_upgraded_and_its_first_pass_is_at_six(cli, folder):
     old = (folder / "workflow.json").read_bytes()
-    assert cli("check", folder).code == 2
+    assert "Upgrade this file with: pulse migrate DIR" in cli("check", folder).err
 
     with time_machine.travel(datetime(2027, 3, 1, 12, tzinfo=UTC)):
         reply = cli("migrate", folder)

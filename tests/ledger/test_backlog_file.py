@@ -140,3 +140,10 @@ def test_text_is_redacted_before_it_is_cut_short(read):
 def test_a_wrong_file_is_refused_with_the_place_and_the_cause(read, name, content, message):
     with pytest.raises(InputError, match=message):
         read(content, name)
+
+
+@pytest.mark.parametrize(("separator", "detail"), [(";", "a, 1\nb, 2\nc, 3"), (",", "Runs\n| a | 1 |\n| b | 2 |")])
+def test_the_header_tells_the_separator_whatever_the_details_hold(read, separator, detail):
+    text = "title,status,detail\nSlow,open,".replace(",", separator) + f'"{detail}"\n'
+
+    assert [old.detail for old in read(text, "old.csv")] == [detail]

@@ -16,7 +16,7 @@ import os, sys
 from pathlib import Path
 from prefect_pulse.tasks import files
 sys.addaudithook(lambda event, args: event == "os.rename" and args[1].endswith("c.txt") and os.kill(os.getpid(), 9))
-with files.turn_on("news", Path.cwd()) as folder:
+with files.turn_on("news") as folder:
     folder.write("Patch", {PATCH})
 """
 
@@ -26,7 +26,7 @@ def held(news):
 
 
 def write(news, contents):
-    with files.turn_on(news.id, news.folder) as folder:
+    with files.turn_on(news.id) as folder:
         return folder.write("Patch", contents)
 
 
@@ -75,7 +75,7 @@ def test_a_write_that_is_killed_at_the_third_file_leaves_none(make):
     killed = subprocess.run([sys.executable, "-c", KILLED_AT_THE_THIRD_FILE], cwd=news.folder)
     assert (killed.returncode, held(news)["a.txt"]) == (-signal.SIGKILL, "new a")
 
-    with files.turn_on(news.id, news.folder):
+    with files.turn_on(news.id):
         assert held(news) == BEFORE
 
 

@@ -72,7 +72,7 @@ def test_dropping_a_disabled_review_schedule_does_not_turn_pulse_on():
     ("fields", "problem"),
     [
         ({"schedules": [REVIEW, WEEKLY | {"cron": "weekly"}]}, 'schedule "weekly", "cron"'),
-        ({"schedules": [WEEKLY | {"pulse_review_only": "perhaps"}]}, '"pulse_review_only" is not a field'),
+        ({"schedules": [WEEKLY | {"pulse_review_only": "perhaps"}]}, '"pulse_review_only" is not true or false'),
         ({"schedules": [3]}, "Write an object"),
         ({"schedules": {"id": "weekly"}}, "Write a list"),
         ({"pulse": {"schedule": "0 9 * * *"}}, "Write an object"),

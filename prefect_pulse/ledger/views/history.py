@@ -56,7 +56,7 @@ def step_times(workflow_id: str, since: datetime) -> dict[str, list[Timed]]:
         StepRun.workflow_id == workflow_id,
         StepRun.started_at >= since,
         col(StepRun.origin).in_(NORMAL),
-        col(StepRun.status).not_in(("running", "skipped")),
+        col(StepRun.status).not_in(("running", "skipped", "cancelled")),
     )
     times = defaultdict(list)
     with reading() as session:

@@ -14,14 +14,18 @@ from prefect_pulse.ledger import (
     outbox,
     passes,
     reviews,
+    runs,
+    serving,
     timer,
     work_items,
 )
+from prefect_pulse.ledger.health import FAILING
 from prefect_pulse.ledger.recovery import sweep
 from prefect_pulse.ledger.tables import Change, Decision, Disposition, Issue, Pass, PassStatus, ReviewStatus, WorkItem
 from prefect_pulse.ledger.views import measures
 from prefect_pulse.metrics.goal_check import GoalState
 from prefect_pulse.policy.modules import Module
+from prefect_pulse.policy.runs import Status as RunStatus
 from prefect_pulse.policy.schedule import NextPulse
 from prefect_pulse.workflow.folder import WORK, Workflow
 from prefect_pulse.workflow.pulse_block import Stop
@@ -49,8 +53,15 @@ class ModuleView(View):
     waiting: str | None
 
 
+class RunView(View):
+    id: str
+    status: RunStatus
+    started_at: datetime
+
+
 class PassView(View):
     id: str
+    kind: Literal["pass", "fix"]
     status: PassStatus
     reason: str
     started_at: datetime
@@ -126,6 +137,8 @@ class Status(View):
     autonomy: Stop
     goal: Goal
     next_pulse: NextPulse | None
+    serving: bool
+    last_run: RunView | None
     last_pass: PassView | None
     needs_you: list[Need]
     unapplied: list[Unapplied]
@@ -144,7 +157,9 @@ def status(workflow: Workflow, of_pass: Pass | None = None) -> Status:
     settings = workflow.config.pulse
     needs = [_need(decision) for decision in decisions.in_state(workflow.id, "open")]
     challenged = {need.rule for need in needs if need.kind == "challenge"}
-    last_pass = of_pass or passes.last(workflow.id)
+    last_pass, last_run = of_pass or passes.last(workflow.id), runs.last(workflow.id)
+    still_open = issues.open_issues(workflow.id)
+    listed = {key for issue in still_open for key in (issue.subject, f"{FAILING}{issue.step}")}
     return Status(
         id=workflow.id,
         label=workflow.title,
@@ -153,6 +168,8 @@ def status(workflow: Workflow, of_pass: Pass | None = None) -> Status:
         autonomy=settings.autonomy.stop,
         goal=goal(workflow),
         next_pulse=timer.next_pulse(workflow.id, settings.schedule) if settings.enabled else None,
+        serving=bool(serving.services()),
+        last_run=RunView(id=last_run.ref, status=last_run.status, started_at=last_run.started_at) if last_run else None,
         last_pass=_pass(last_pass) if last_pass else None,
         needs_you=needs,
         unapplied=[
@@ -172,10 +189,10 @@ def status(workflow: Workflow, of_pass: Pass | None = None) -> Status:
         ],
         concerns=[Lead.model_validate(concern) for concern in concerns.leads(workflow.id)],
         issues=Issues(
-            open=[_issue(issue) for issue in issues.open_issues(workflow.id)],
+            open=[_issue(issue) for issue in still_open],
             closed=[_issue(issue) for issue in issues.closed_issues(workflow.id, MOST)],
         ),
-        alarms=[alarm.title for alarm in outbox.alarms(workflow.id) if not alarm.key.startswith("issue/")],
+        alarms=[alarm.title for alarm in outbox.alarms(workflow.id) if alarm.key not in listed],
         month_cost_usd=charges.this_month(workflow).usd,
     )
 
@@ -208,7 +225,7 @@ def _change(change: Change) -> Work:
 def _pass(row: Pass) -> PassView:
     spend = charges.of_pass(row.id)
     return PassView(
-        **row.model_dump(include={"status", "reason", "started_at", "flow_run_id"}),
+        **row.model_dump(include={"kind", "status", "reason", "started_at", "flow_run_id"}),
         id=row.ref,
         model_requests=spend.requests,
         cost_usd=spend.usd,

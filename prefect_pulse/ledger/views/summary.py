@@ -1,13 +1,12 @@
 """A status in words, for the terminal and for Prefect. It leads with Did for you, Needs you and Challenges."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 
 from prefect_pulse.ledger.views.status import Need, PassView, Status, Work
 from prefect_pulse.policy.modules import TITLES
-from prefect_pulse.wording import count, moment, one_line
+from prefect_pulse.wording import as_markdown, count, moment, one_line
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,8 @@ class Section:
 def sections(status: Status, zone: tzinfo, with_rules: bool = False) -> list[Section]:
     needs = [_need(need) for need in status.needs_you if need.kind != "challenge"]
     needs += [Entry(f"Your answer to {it.id} is not applied: {it.title}", [it.outcome]) for it in status.unapplied]
-    modules = status.last_pass.modules if status.last_pass else []
+    last, run = status.last_pass, status.last_run
+    modules, kind = last.modules if last else [], "fix run" if last and last.kind == "fix" else "pass"
     every = [
         Section("Did for you", [_work(work) for work in status.did_for_you], "Nothing new."),
         Section("Needs you", needs + [Entry(alarm) for alarm in status.alarms], "Nothing."),
@@ -38,7 +38,8 @@ def sections(status: Status, zone: tzinfo, with_rules: bool = False) -> list[Sec
         Section("Concerns", [Entry(f"{lead.step}: {lead.text}") for lead in status.concerns[:5]]),
         Section("Rules", list(_rules(status)) if with_rules else []),
         Section("Waiting for a model (set PULSE_MODEL)", [Entry(it.waiting) for it in modules if it.waiting]),
-        Section("Last pass", [_pass(status.last_pass, zone)] if status.last_pass else [], "None yet. Try pulse now."),
+        Section("Last run", [Entry(f"{moment(run.started_at, zone)}: {run.status}.")] if run else []),
+        Section(f"Last {kind}", [_pass(last, zone)] if last else [], "None yet. Try pulse now."),
     ]
     return [section for section in every if section.entries or section.when_empty]
 
@@ -46,21 +47,31 @@ def sections(status: Status, zone: tzinfo, with_rules: bool = False) -> list[Sec
 def next_line(status: Status, zone: tzinfo) -> str:
     if status.next_pulse is None:
         return 'Pulse is off for this workflow. Set "enabled": true in workflow.json to turn it on.'
-    return f"Next Pulse: {moment(status.next_pulse.at, zone)}, because {status.next_pulse.reason}."
+    idle = "" if status.serving else " Start pulse serve to have it run by itself."
+    return f"Next Pulse: {moment(status.next_pulse.at, zone)}, because {status.next_pulse.reason.rstrip('.')}.{idle}"
+
+
+def headline(done: int, waiting: int) -> str:
+    parts = [f"{count(done, 'thing')} done"] * bool(done) + [f"{count(waiting, 'decision')} for you"] * bool(waiting)
+    return ", ".join(parts)
+
+
+def plain(status: Status, zone: tzinfo) -> str:
+    """For a notice."""
+    return _render(status, zone, "{}", lambda text: " ".join(text.split()))
 
 
 def markdown(status: Status, zone: tzinfo) -> str:
+    return _render(status, zone, "## {}\n", as_markdown)
+
+
+def _render(status: Status, zone: tzinfo, heading: str, escape: Callable[[str], str]) -> str:
     lines = []
     for section in sections(status, zone):
-        lines += ["", f"## {_escape(section.title)}", ""]
+        lines += ["", heading.format(escape(section.title))]
         for entry in section.entries or [Entry(section.when_empty or "")]:
-            lines += [f"- {_escape(entry.text)}", *(f"  - {_escape(line)}" for line in entry.details if line)]
-    return "\n".join([*lines, "", _escape(next_line(status, zone))]).strip()
-
-
-def _escape(text: str) -> str:
-    """Text from logs and models must not become a link, an image or markup."""
-    return re.sub(r"[\\`*_\[\]<>#|~&!@]|:(?=//)|(?<=www)\.", r"\\\g<0>", " ".join(text.split()))
+            lines += [f"- {escape(entry.text)}", *(f"  - {escape(line)}" for line in entry.details if line)]
+    return "\n".join([*lines, "", escape(next_line(status, zone))]).strip()
 
 
 def _work(work: Work) -> Entry:

@@ -41,13 +41,16 @@ class Sheet(NamedTuple):
         return f"{self.name}, line {line}"
 
 
-def read_sheets(path: Path, expected: str) -> list[Sheet]:
-    """The sheets of a file; a CSV file has one. `expected` is a heading that the file should have, if one is known."""
+def read_sheets(path: Path, expected: str, is_header: Callable[[list[str]], bool] = lambda _: False) -> list[Sheet]:
+    """The sheets of a file; a CSV file has one. `expected` is a heading that the file should have, if one is known.
+
+    A table of prose has few figures to show its separator, so its reader says what its header looks like.
+    """
     head = _head(path)
     if head.startswith(_WORKBOOK_SIGNATURES):
         return _workbook(path)
     encoding, text = _decode(path, head, expected)
-    return [Sheet(path.name, partial(_csv_rows, path, encoding, _separator(text)))]
+    return [Sheet(path.name, partial(_csv_rows, path, encoding, _separator(text, is_header)))]
 
 
 def _head(path: Path) -> bytes:
@@ -89,20 +92,20 @@ def _likelihood(match: "CharsetMatch", expected: str) -> tuple[float, ...]:
     return match.encoding == "utf_8", expected.casefold() in top.casefold(), known, -match.chaos, is_western
 
 
-def _separator(text: str) -> str:
+def _separator(text: str, is_header: Callable[[list[str]], bool]) -> str:
     """The one that sets most dates and numbers apart. csv.Sniffer is misled by titles and by decimal commas."""
     if declared := re.match(r'"?sep=([^"\r\n])', text, re.I):
         return declared[1]
     lines = [line[:2000] for line in islice(text.splitlines(), 300)]
 
-    def figures(separator: str) -> int:
+    def fit(separator: str) -> tuple[bool, int]:
         split = (next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines)
         rows = [[cell.strip() for cell in cells] for cells in split if len(cells) > 1]
-        return sum(
+        return any(map(is_header, rows)), sum(
             1 + 2 * any(spell(without_clock(cell)) for cell in row) + 2 * any(map(read_number, row)) for row in rows
         )
 
-    return max("\t;|,", key=figures)
+    return max("\t;|,", key=fit)
 
 
 def _csv_rows(path: Path, encoding: str, separator: str) -> Iterator[Row]:

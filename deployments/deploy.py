@@ -1,0 +1,89 @@
+"""Registering a workflow's four deployments. One that has not changed is left alone."""
+
+import json
+from importlib import import_module
+from typing import Any
+from uuid import UUID
+
+from prefect import Flow
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.objects import VersionInfo
+from prefect.client.schemas.schedules import CronSchedule
+from prefect.deployments.runner import RunnerDeployment
+from prefect.events import DeploymentEventTrigger
+from prefect.types.entrypoint import EntrypointType
+
+from prefect_pulse import clock
+from prefect_pulse.deployments import triggers
+from prefect_pulse.errors import InputError
+from prefect_pulse.ledger import schedules
+from prefect_pulse.tasks.prefect_api import named
+from prefect_pulse.tasks.timer import OURS, Wanted, deployment_of, sync_schedules
+from prefect_pulse.workflow.deployments import ANSWER, FIX, MODULES, PASS, RUN, FlowName
+from prefect_pulse.workflow.folder import Workflow, digest
+
+Deployed = dict[FlowName, UUID]
+
+
+def flow_named(name: FlowName) -> Flow[..., Any]:
+    flow: Flow[..., Any] = getattr(import_module(f"prefect_pulse.flows.{MODULES[name]}"), MODULES[name])
+    return flow
+
+
+def deploy(client: SyncPrefectClient, workflow: Workflow) -> Deployed:
+    names = sorted({step.deployment for step in workflow.plan.steps if step.deployment})
+    watched = [deployment.id for name in names if (deployment := named(client, name))]
+    run = _register(client, RUN, workflow.id, [])
+    return {
+        RUN: run,
+        PASS: _register(client, PASS, workflow.id, triggers.for_pass(workflow.id)),
+        FIX: _register(client, FIX, workflow.id, triggers.for_fix(workflow.id, run, watched)),
+        ANSWER: _register(client, ANSWER, workflow.id, triggers.for_answer(workflow.id)),
+    }
+
+
+def sync_normal_schedules(client: SyncPrefectClient, workflow: Workflow) -> None:
+    wanted: Wanted = {}
+    schedules.forget_removed(workflow)
+    for schedule in workflow.config.schedules:
+        schedules.due(workflow, schedule, clock.now())  # A new one counts from now.
+        try:
+            cron = CronSchedule(cron=schedule.cron, timezone=str(workflow.zone_of(schedule)))
+        except ValueError:
+            raise InputError(
+                f'workflow.json: Prefect cannot read the cron of schedule "{schedule.id}". Simplify it.'
+            ) from None
+        wanted = {**wanted, OURS + schedule.id: (cron, {"schedule": schedule.id})}
+    set_run_schedules(client, workflow.id, wanted)
+
+
+def set_run_schedules(client: SyncPrefectClient, workflow_id: str, wanted: Wanted) -> None:
+    if deployment := deployment_of(client, RUN, workflow_id):
+        sync_schedules(client, deployment, wanted, since=clock.now())
+
+
+def _register(client: SyncPrefectClient, name: FlowName, workflow_id: str, on: list[DeploymentEventTrigger]) -> UUID:
+    """It names no schedule and no pause, so that registering again overwrites neither."""
+    flow = flow_named(name)
+    shape = [
+        flow.parameters.model_dump_for_openapi(),
+        [{**it.model_dump(mode="json"), "expect": sorted(it.expect)} for it in on],
+    ]
+    version = digest(json.dumps(shape, sort_keys=True))[:12]
+    existing = deployment_of(client, name, workflow_id)
+    if existing and existing.version == version:
+        return existing.id
+    deployment = RunnerDeployment.from_flow(
+        flow,
+        workflow_id,
+        parameters={} if name == ANSWER else {"workflow": workflow_id},
+        triggers=[*on],
+        version=version,
+        paused=existing.paused if existing else False,
+        tags=["pulse"],
+        entrypoint_type=EntrypointType.MODULE_PATH,
+    )
+    deployment.model_fields_set.discard("schedules")
+    registered = deployment.apply(version_info=VersionInfo(type="prefect:simple", version=version), _sync=True)  # type: ignore[call-arg]
+    assert isinstance(registered, UUID)
+    return registered

@@ -1,0 +1,65 @@
+"""Prefect's own runners, kept running."""
+
+import asyncio
+import logging
+from uuid import UUID
+
+import httpx
+from prefect.deployments.runner import RunnerDeployment
+from prefect.runner import Runner
+
+POLL_SECONDS = 1
+RESTART_SECONDS = 5
+
+
+class _Registered(RunnerDeployment):
+    """A runner registers whatever it is given, which takes a tenth of a second. This one is registered already."""
+
+    id: UUID
+
+    async def aapply(self, *_: object, **__: object) -> UUID:
+        return self.id
+
+
+class StandingRunner:
+    """A runner that takes new deployments as they come, outlasts its server, and stops without cutting a run off."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._deployments: dict[UUID, _Registered] = {}
+        self._runner: Runner | None = None
+        self._draining = False
+
+    async def add(self, deployment_id: UUID, name: str) -> None:
+        if deployment_id not in self._deployments:
+            self._deployments[deployment_id] = _Registered(id=deployment_id, name=name)
+            if self._runner:
+                await self._runner.aadd_deployment(self._deployments[deployment_id])
+
+    async def run(self) -> None:
+        while not self._draining:
+            self._runner = runner = Runner(self._name, query_seconds=POLL_SECONDS, pause_on_shutdown=False)
+            for deployment in list(self._deployments.values()):
+                await runner.aadd_deployment(deployment)
+            try:
+                async with runner:
+                    await self._poll(runner)
+            except Exception as error:
+                logging.getLogger(__name__).warning(
+                    "%s stopped (%s), and starts again.", self._name, type(error).__name__
+                )
+                await asyncio.sleep(RESTART_SECONDS)
+
+    def drain(self) -> None:
+        """Takes no more flow runs. `run` returns when those under way have ended."""
+        self._draining = True
+
+    async def _poll(self, runner: Runner) -> None:
+        """Runner.start would take over SIGTERM, and Runner.stop would cancel a send half way."""
+        while not self._draining:
+            try:
+                if self._deployments:
+                    await runner._get_and_submit_flow_runs()  # type: ignore[no-untyped-call]
+            except httpx.HTTPError:
+                await asyncio.sleep(RESTART_SECONDS)  # The server is away. The flow runs under way go on.
+            await asyncio.sleep(POLL_SECONDS)

@@ -1,0 +1,20 @@
+"""Which `pulse serve` processes are alive on this ledger."""
+
+from pydantic import BaseModel
+
+from prefect_pulse.ledger import leases
+
+PURPOSE = "serve"
+
+
+class Service(BaseModel):
+    """What a command needs to know before it hands a flow to this service."""
+
+    api_url: str
+    model: str | None
+    variables: list[str]
+    """The names in its environment."""
+
+
+def services() -> list[Service]:
+    return [Service.model_validate_json(it.detail) for it in leases.all_live() if it.name.startswith(f"{PURPOSE}/")]

@@ -1,0 +1,58 @@
+"""Keeping Prefect's picture of Pulse's own flow runs true: cancelled means stopped, and dead means Crashed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from uuid import UUID
+
+import httpx
+from prefect.client.orchestration import get_client
+from prefect.exceptions import ObjectNotFound
+from prefect.runtime import flow_run
+from prefect.states import Crashed
+
+from prefect_pulse.errors import Cancelled
+from prefect_pulse.ledger import leases
+from prefect_pulse.tasks.prefect_api import has_ended, with_subflows
+
+_LEASE = "flow/"
+
+
+@contextmanager
+def alive() -> Iterator[str]:
+    """Holds a lease for the life of the current flow run, so that its death can be seen. Gives its id."""
+    run_id = str(flow_run.get_id())
+    with leases.held(_LEASE + run_id):
+        yield run_id
+
+
+def stop_if_cancelled() -> None:
+    """Asked before each module, step and tool call, since a runner takes a moment to end a cancelled process."""
+    if not flow_run.get_id():
+        return
+    with get_client(sync_client=True) as client:
+        for run_id in {flow_run.get_id(), flow_run.get_root_flow_run_id()} - {None}:
+            state = client.read_flow_run(UUID(str(run_id))).state
+            if state and (state.is_cancelling() or state.is_cancelled()):
+                raise Cancelled
+
+
+def was_stopped(error: BaseException) -> bool:
+    """Whether the owner is behind this error, by Ctrl-C or by Cancel in Prefect, which arrives as a signal."""
+    try:
+        stop_if_cancelled()
+    except Cancelled:
+        return True
+    except httpx.HTTPError:
+        pass
+    return isinstance(error, Cancelled | KeyboardInterrupt)
+
+
+def bury_the_dead() -> None:
+    """Prefect leaves a killed flow's subflows Running, and the flow too when its runner died with it."""
+    for lease in leases.all_dead():
+        if lease.name.startswith(_LEASE):
+            with get_client(sync_client=True) as client, suppress(ObjectNotFound):
+                for run in with_subflows(client, client.read_flow_run(UUID(lease.name.removeprefix(_LEASE)))):
+                    if not has_ended(run):
+                        client.set_flow_run_state(run.id, Crashed(message="Its process died."), force=True)
+        leases.release(lease.holder)

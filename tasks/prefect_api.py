@@ -1,0 +1,55 @@
+"""Reading from Prefect's API, which gives one page at a time."""
+
+from collections.abc import Callable, Iterator
+from itertools import count
+from typing import TypeVar
+
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.filters import FlowRunFilter, LogFilter
+from prefect.client.schemas.objects import FlowRun, Log
+from prefect.client.schemas.responses import DeploymentResponse
+from prefect.client.schemas.sorting import FlowRunSort, LogSort
+from prefect.exceptions import ObjectNotFound
+
+PAGE = 200
+"""The most that Prefect's API returns at once."""
+
+T = TypeVar("T")
+
+
+def pages(read: Callable[[int], list[T]]) -> Iterator[T]:
+    """Everything that `read(offset)` has to give."""
+    for offset in count(0, PAGE):
+        page = read(offset)
+        yield from page
+        if len(page) < PAGE:
+            return
+
+
+def flow_runs(client: SyncPrefectClient, **conditions: object) -> Iterator[FlowRun]:
+    """Flow runs, oldest first. The conditions are those of Prefect's FlowRunFilter."""
+    where, order = FlowRunFilter.model_validate(conditions), FlowRunSort.EXPECTED_START_TIME_ASC
+    return pages(lambda offset: client.read_flow_runs(flow_run_filter=where, sort=order, limit=PAGE, offset=offset))
+
+
+def with_subflows(client: SyncPrefectClient, run: FlowRun) -> Iterator[FlowRun]:
+    """The subflows come first."""
+    for child in flow_runs(client, parent_flow_run_id={"any_": [run.id]}):
+        yield from with_subflows(client, child)
+    yield run
+
+
+def logs_of(client: SyncPrefectClient, run: FlowRun) -> Iterator[Log]:
+    own = LogFilter.model_validate({"flow_run_id": {"any_": [run.id]}})
+    return pages(lambda offset: client.read_logs(own, limit=PAGE, offset=offset, sort=LogSort.TIMESTAMP_ASC))
+
+
+def named(client: SyncPrefectClient, name: str) -> DeploymentResponse | None:
+    try:
+        return client.read_deployment_by_name(name)
+    except ObjectNotFound:
+        return None
+
+
+def has_ended(run: FlowRun) -> bool:
+    return run.state is not None and run.state.is_final()
