@@ -27,7 +27,7 @@ FORMAT = 1
 MANIFEST, LEDGER, JOURNAL, FOLDER = "manifest.json", "ledger.jsonl", "journal", "folder"
 MOST_BYTES, MOST_FILES = 1_000_000_000, 100_000
 
-_DONE, _TRIED = "backup/done", "backup/tried"
+_DONE, _TRIED, _FAILURE = "backup/done", "backup/tried", "backup/failure"
 _REBUILT = {"node_modules", "__pycache__", "site-packages"}
 _SIGNS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 _REMEDY = f'In {CONFIG}, leave it out with a "private" pattern, or set "backup": {{"enabled": false}}.'
@@ -44,19 +44,33 @@ class Manifest(BaseModel):
 
 
 def back_up(workflow: Workflow) -> str | None:
-    """Where the new archive is, or None when none was due."""
-    settings, today = workflow.config.backup, str(workflow.today())
-    if not settings.enabled or marks.get(workflow.id, _DONE) == today:
+    """Where the new archive is, or None when none was due. A failure is raised again until an attempt succeeds."""
+    if not workflow.config.backup.enabled:
         return None
-    # After a failure, the next attempt waits for the next hour or for the owner to change a setting.
-    attempt = f"{clock.now():%Y-%m-%dT%H} {digest(workflow.config.model_dump_json())[:12]}"
     with leases.held(f"backup/{workflow.id}", waiting="Waiting for a backup to end."):
-        if marks.get(workflow.id, _DONE) == today or not marks.advance(workflow.id, _TRIED, attempt):
-            return None
-        destination = Destination(workflow, "backup", settings.to or str(home() / "backups" / workflow.id))
+        made = _attempt(workflow) if _claim_attempt(workflow) else None
+        if failure := marks.get(workflow.id, _FAILURE):
+            raise PulseError(failure)
+    return made
+
+
+def _claim_attempt(workflow: Workflow) -> bool:
+    """After a failure, the next attempt waits for the next hour or for the owner to change a setting."""
+    attempt = f"{clock.now():%Y-%m-%dT%H} {digest(workflow.config.model_dump_json())[:12]}"
+    return marks.get(workflow.id, _DONE) != str(workflow.today()) and marks.advance(workflow.id, _TRIED, attempt)
+
+
+def _attempt(workflow: Workflow) -> str | None:
+    today, to = str(workflow.today()), workflow.config.backup.to or str(home() / "backups" / workflow.id)
+    marks.advance(workflow.id, _FAILURE, "")
+    try:
+        destination = Destination(workflow, "backup", to)
         name = _write(workflow, destination)
         marks.advance(workflow.id, _DONE, today)
         _retire(workflow, destination, newest=name)
+    except PulseError as error:
+        marks.advance(workflow.id, _FAILURE, str(error))
+        return None
     return f"{destination.name}/{name}"
 
 
@@ -114,10 +128,10 @@ def _within_limits(folder: Path, paths: Iterator[Path]) -> list[Path]:
             if total > MOST_BYTES:
                 largest = max(sizes, key=sizes.__getitem__).relative_to(folder)
                 limit = f"{MOST_BYTES / 1e9:g} GB"
-                raise PulseError(f"No backup: the folder holds over {limit}. A large file is {largest}. {_REMEDY}")
+                raise PulseError(f"The folder holds over {limit}. A large file is {largest}. {_REMEDY}")
             if len(sizes) > MOST_FILES:
                 where = path.parent.relative_to(folder)
-                raise PulseError(f"No backup: the folder holds over {MOST_FILES:,} files. Look in {where}/. {_REMEDY}")
+                raise PulseError(f"The folder holds over {MOST_FILES:,} files. Look in {where}/. {_REMEDY}")
     except OSError as error:
         raise _unreadable(error.filename, error) from None
     return list(sizes)
@@ -158,4 +172,4 @@ def _add_path(tar: tarfile.TarFile, folder: Path, path: Path) -> None:
 
 
 def _unreadable(path: object, error: OSError) -> PulseError:
-    return PulseError(f"No backup: {path} cannot be read: {error.strerror}. {_REMEDY}")
+    return PulseError(f"{path} cannot be read: {error.strerror}. {_REMEDY}")

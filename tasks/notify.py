@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -37,7 +37,7 @@ MOST_SENT_SINGLY = 10
 _LONGEST_TITLE, _LONGEST_BODY = 200, 8000
 _MOST_AT_ONCE = 16
 _MENTION = re.compile(r"(?<!\w)@(?=[\w&!])|@(?=everyone|here\b)|<(?=[!#])")
-_is_sending = ContextVar("is_sending", default=False)
+_overheard: ContextVar[list[str] | None] = ContextVar("overheard", default=None)
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -77,14 +77,11 @@ class _Address:
         return str(self._apprise[0].service_name)
 
     def send(self, title: str, body: str) -> None:
-        token = _is_sending.set(True)
-        try:
+        with _off_the_record() as said:
             result = self._apprise.notify(body, title, body_format="text", timeout=PATIENCE_SECONDS)
-        finally:
-            _is_sending.reset(token)
         if not result:
             # Only the status is taken from what apprise says, since the rest can quote the URL.
-            status = re.search(r"error=([1-5]\d\d)\b", " ".join(entry.message for entry in result.logs()))
+            status = re.search(r"error=([1-5]\d\d)\b", " ".join(said))
             cause = f"answered {status[1]}" if status else "could not be reached, or refused the message"
             raise PulseError(f"{self.place} ({self.service}) {cause}. Check that address.")
 
@@ -94,11 +91,11 @@ class _Address:
             raise PulseError(f"{self.place}: {self.problem.rstrip('.')}.")
         from apprise import Apprise
 
-        _keep_addresses_out_of_logs()
-        sender = Apprise()
-        if not ((service := Apprise.instantiate(self.url)) is not None and sender.add(service)):
+        with _off_the_record():
+            service = Apprise.instantiate(self.url)
+        if service is None:
             raise InputError(f"{self.place} is not an apprise URL. One looks like mailto://user:password@example.org.")
-        return sender
+        return Apprise(service)
 
 
 class _Audience:
@@ -214,14 +211,23 @@ def _from_block(reference: str) -> str:
     return saved(PulseNotifier, reference).urls.get_secret_value()
 
 
-def _keep_addresses_out_of_logs() -> None:
-    logging.getLogger("apprise").propagate = False
-    for name in ("urllib3.connection", "urllib3.connectionpool"):
-        logging.getLogger(name).addFilter(_is_about_something_else)
+@contextmanager
+def _off_the_record() -> Iterator[list[str]]:
+    """These libraries log addresses. What they say within this block goes to the list, and to no log."""
+    for name in ("apprise", "urllib3.connection", "urllib3.connectionpool"):
+        logging.getLogger(name).addFilter(_divert)
+    said: list[str] = []
+    token = _overheard.set(said)
+    try:
+        yield said
+    finally:
+        _overheard.reset(token)
 
 
-def _is_about_something_else(_: logging.LogRecord) -> bool:
-    return not _is_sending.get()
+def _divert(record: logging.LogRecord) -> bool:
+    if (said := _overheard.get()) is not None:
+        said.append(record.getMessage())
+    return said is None
 
 
 def _side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

@@ -107,9 +107,10 @@ def _extract(tar: tarfile.TarFile, folder: Path) -> dict[str, str]:
 
 def _link(folder: Path, links: dict[str, str]) -> None:
     for name, target in links.items():
-        if os.path.realpath((folder / name).parent) != str((folder / name).parent):
-            raise tarfile.TarError(f"{name} lies behind a link")
-        (folder / name).symlink_to(target)
+        link = folder / name
+        if os.path.lexists(link) or os.path.realpath(link.parent) != str(link.parent):
+            raise tarfile.TarError(f"{name} is there twice, or lies behind a link")
+        link.symlink_to(target)
     if not all(Path(os.path.realpath(folder / name)).is_relative_to(folder) for name in links):
         raise tarfile.TarError("a link leads out of the folder")
 

@@ -37,10 +37,7 @@ Rows = dict[type[Table], list[Values]]
 Outcome = Literal["restored", "renumbered", "kept"]
 """The archive's rows came in with their own ids, or with new ones, or the ledger's were no older and stayed."""
 
-RESTORED = "restored"
-"""The mark that says when an archive's rows came in. A scheduled time before it may have been run elsewhere."""
-
-_MODELS = {mapper.local_table: mapper.class_ for mapper in Table._sa_registry.mappers}  # type: ignore[attr-defined]
+_MODELS = {mapper.local_table: mapper.class_ for mapper in Table._sa_registry.mappers}
 TABLES: dict[type[Table], sql.Table] = {
     _MODELS[table]: table for table in Table.metadata.sorted_tables if _MODELS[table] is not Lease
 }
@@ -168,7 +165,7 @@ def _leave_the_past(session: Session, workflow_id: str) -> None:
     """Whatever was waiting when the archive was made may have been done since, on the old machine."""
     now = clock.now()
     session.exec(sql.update(Notice).where(col(Notice.workflow_id) == workflow_id).values(send_at=None))
-    marks.advance(workflow_id, RESTORED, now.isoformat())
+    marks.keep_only(workflow_id, "schedule/", ())  # So each schedule counts from now, as a new one does.
     row = session.get_one(Registration, workflow_id)
     row.early_at, row.chosen_at = None, row.chosen_at if row.chosen_at and row.chosen_at > now else None
     warning = "This came back with a backup. If you answered it before, that answer may have been carried out.\n"

@@ -1,0 +1,359 @@
+import io
+import json
+import os
+import shutil
+import tarfile
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+from sqlmodel import select
+
+from prefect_pulse import clock
+from prefect_pulse.errors import PulseError
+from prefect_pulse.ledger import archive, decisions, issues, marks, news, outbox, schedules, tables, workflows
+from prefect_pulse.ledger.database import reading, writing
+from prefect_pulse.policy.actions import Option, Question
+from prefect_pulse.policy.modules import GOAL_WORK, TECHNICAL
+from prefect_pulse.tasks import backup, files
+from prefect_pulse.tasks.backup import back_up
+
+NOON = datetime(2030, 3, 5, 12, tzinfo=UTC)
+
+
+@pytest.fixture
+def at(time_machine):
+    return lambda **later: time_machine.move_to(NOON + timedelta(**later))
+
+
+@pytest.fixture
+def new_machine(tmp_path_factory, monkeypatch):
+    return lambda: monkeypatch.setenv("PULSE_HOME", str(tmp_path_factory.mktemp("other-home")))
+
+
+def entries(path):
+    with tarfile.open(path) as tar:
+        return {entry.name: tar.extractfile(entry).read() if entry.isfile() else b"" for entry in tar}
+
+
+def rewritten(path, first=None, extra=()):
+    """The archive, with another manifest or with more entries."""
+    changed = Path(path).with_name("changed.tar.gz")
+    with tarfile.open(changed, "w:gz") as tar:
+        for name, content in (entries(path) | ({"manifest.json": first} if first else {})).items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            tar.addfile(entry, io.BytesIO(content))
+        for name, kind, target in extra:
+            entry = tarfile.TarInfo(name)
+            entry.type, entry.linkname = kind, target
+            tar.addfile(entry)
+    return changed
+
+
+def rows(model, workflow_id="news"):
+    with reading() as session:
+        return list(session.exec(select(model).filter_by(workflow_id=workflow_id)))
+
+
+def add(row):
+    with writing() as session:
+        session.add(row)
+    return row
+
+
+def ask(workflow, key="send"):
+    question = Question(kind="question", key=key, title="Send?", body="Why.", options=[Option(id="yes", label="Yes")])
+    return decisions.ask(workflow.id, TECHNICAL, question, "binding")
+
+
+def live_a_little(workflow):
+    """Leaves a row in every table, with every kind of reference between them."""
+    own = {"workflow_id": workflow.id}
+    one_pass = add(tables.Pass(holder="gone", status="completed", **own))
+    run = add(tables.Run(origin="extra", status="ok", pass_id=one_pass.id, **own))
+    step = add(tables.StepRun(run_id=run.id, origin="extra", step="work", status="ok", excerpt="fit r1 = 0.9", **own))
+    issue = issues.raise_issue(workflow.id, TECHNICAL, "work/failed", "work", "It failed", "")
+    with writing() as session:
+        session.get_one(tables.Issue, issue.id).last_step_run_id = step.id
+    decision = ask(workflow, issue.subject)
+    news.tell(workflow.id, "old", "Read already.")
+    read = {"module": GOAL_WORK, "status": "completed", "news_read": news.last_id(workflow.id)}
+    review = add(tables.Review(pass_id=one_pass.id, due_reason="", **read, **own))
+    news.tell(workflow.id, "a good run", f"Run {run.ref}: ok.")
+    links = [run.ref, decision.ref, f"pulse/work/runs/{run.ref}/a.md"]
+    add(tables.WorkItem(title="Try it", status="done", links=links, started_in=one_pass.id, **own))
+    add(tables.Audit(review_id=review.id, **own))
+    add(tables.Concern(step="work", gist="slow", text="Slow.", **own))
+    add(tables.Value(metric="signups", day=NOON.date(), labels="", value=0.1, **own))
+    add(tables.Sample(metric="signups", mark="m", **own))
+    add(tables.Charge(pass_id=one_pass.id, capped=True, tokens=5, **own))
+    add(tables.Event(name="pulse.run.failed", **own))
+    with files.turn_on(workflow.id) as folder:
+        folder.write("Reworded", {"soul.md": b"after"})
+
+
+def test_there_is_one_backup_a_local_day_however_many_ask(make, at):
+    workflow = make(pulse={"schedule": {"timezone": "Asia/Kolkata"}})
+    at(hours=0)
+    with ThreadPoolExecutor(4) as pool:
+        assert len(list(filter(None, pool.map(back_up, [workflow] * 8)))) == 1
+    at(hours=6, minutes=25)
+    assert back_up(workflow) is None
+    at(hours=6, minutes=35)
+    assert Path(back_up(workflow)).name.startswith("news-20300305T1835")
+
+
+def test_a_backup_can_be_turned_off(make):
+    assert back_up(make(backup={"enabled": False})) is None
+
+
+def test_a_failed_backup_is_tried_again_the_next_hour_and_not_at_every_run(make, at, tmp_path):
+    workflow = make(backup={"to": "../store"})
+    (tmp_path / "store").write_text("in the way")
+    at(minutes=0)
+    with pytest.raises(PulseError, match=r'"backup": cannot write .* to .*store'):
+        back_up(workflow)
+    (tmp_path / "store").unlink()
+    at(minutes=5)
+    with pytest.raises(PulseError, match="cannot write"):
+        back_up(workflow)
+    assert not (tmp_path / "store").exists()
+    at(hours=1)
+    assert Path(back_up(workflow)).stat().st_mode & 0o777 == 0o600
+
+
+def test_retention_removes_only_this_workflows_older_archives(make, at, tmp_path):
+    others = {"news-2-20200101T000000Z.tar.gz", "news-20200101T000000Z.tar.gz.mine", "news-final.tar.gz"}
+    workflow = make(backup={"to": "kept", "keep": 2}, files={f"kept/{name}": "" for name in others})
+    made = []
+    for day in range(4):
+        at(days=day)
+        made.append(Path(back_up(workflow)).name)
+
+    assert {path.name for path in (workflow.folder / "kept").iterdir()} == others | set(made[2:])
+
+
+def test_an_archive_leaves_out_what_is_private_outside_or_can_be_rebuilt(make, tmp_path):
+    secret = dict.fromkeys((".env", "a/.git/config", "keys.env", "vault/x", "id.key"), "TOKEN=tell-no-one")
+    tools = dict.fromkeys(("py/pyvenv.cfg", "py/lib/x.py", "a/node_modules/x.js", "a/__pycache__/x", "kept/old"), "")
+    settings = {"env_file": "keys.env", "private": ["vault/", "*.key"], "backup": {"to": "kept"}}
+    workflow = make(files=secret | tools | {"a/data.csv": "1", ".gitignore": "*.csv"}, **settings)
+    (tmp_path / "outside").write_text("tell-no-one")
+    (workflow.folder / "out").symlink_to(tmp_path / "outside")
+    os.mkfifo(workflow.folder / "pipe")
+    live_a_little(make(id="another"))
+
+    found = entries(back_up(workflow))
+
+    kept = ["a", "a/data.csv", "plan.json", "soul.md", "workflow.json"]
+    assert sorted(found) == [*(f"folder/{name}" for name in kept), "ledger.jsonl", "manifest.json"]
+    assert b"tell-no-one" not in b"".join(found.values())
+    assert b"another" not in found["ledger.jsonl"]
+
+
+def test_an_earlier_version_is_left_out_if_it_is_private_or_holds_a_secret(make):
+    earlier = {"plain.md": "plain", "id.key": "withheld", "leaky.md": "see tell-no-one-42"}
+    workflow = make(files=earlier | {".env": "TOKEN=tell-no-one-42"}, private=["*.key"])
+    with files.turn_on(workflow.id) as folder:
+        folder.write("Tidied", dict.fromkeys(earlier, b"tidy"))
+
+    assert [content for name, content in entries(back_up(workflow)).items() if "journal/" in name] == [b"plain"]
+
+
+def test_a_folder_over_the_limit_is_refused_before_anything_is_written(make, home):
+    workflow = make(files={"dump.sql": ""})
+    os.truncate(workflow.folder / "dump.sql", 50 * backup.MOST_BYTES)
+
+    with pytest.raises(PulseError, match=r'over 1 GB\. A large file is dump\.sql.*"private"'):
+        back_up(workflow)
+    assert not (home / "backups").exists()
+    assert back_up(make(private=["dump.sql"]))
+
+
+def test_a_backup_that_is_cut_off_leaves_no_file(make, home, monkeypatch):
+    def stop(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(archive, "earlier_versions", stop)
+    with pytest.raises(KeyboardInterrupt):
+        back_up(make())
+    assert list((home / "backups/news").iterdir()) == []
+
+
+def test_a_new_machine_gets_the_files_every_row_and_undo(make, cli, new_machine, tmp_path):
+    workflow = make(soul="before", files={"bin/go é.sh": "echo"})
+    (workflow.folder / "bin/go é.sh").chmod(0o755)
+    (workflow.folder / "latest").symlink_to(workflow.folder / "bin")
+    live_a_little(workflow)
+    carried = set(archive.TABLES) - {tables.Registration, tables.Event, tables.Notice, tables.Mark, tables.Decision}
+    before = {model: [row.model_dump() for row in rows(model)] for model in carried}
+    path = back_up(workflow)
+    new_machine()
+
+    reply = cli("restore", path, tmp_path / "back")
+
+    assert (reply.code, "Its history is back too." in reply.out) == (0, True)
+    assert all(before.values()), "a new table needs a row in live_a_little"
+    assert {model: [row.model_dump() for row in rows(model)] for model in carried} == before
+    assert (tmp_path / "back/latest").resolve() == tmp_path / "back/bin"
+    assert os.access(tmp_path / "back/bin/go é.sh", os.X_OK)
+    assert cli("undo", "c1").code == 0
+    assert (tmp_path / "back/soul.md").read_text() == "before"
+
+
+def test_among_other_workflows_the_rows_get_new_ids_and_references_follow(make, cli, new_machine, tmp_path):
+    workflow = make()
+    live_a_little(workflow)
+    path = back_up(workflow)
+    new_machine()
+    live_a_little(make(id="another"))
+    untouched = list(archive.dump("another"))
+
+    assert "under new ids" in cli("restore", path, tmp_path / "back").out
+
+    assert list(archive.dump("another")) == untouched
+    [item], [step], [issue] = rows(tables.WorkItem), rows(tables.StepRun), rows(tables.Issue)
+    assert (item.links, item.started_in) == (["r2", "d2", "pulse/work/runs/r1/a.md"], 2)
+    assert (step.run_id, step.excerpt, issue.last_step_run_id) == (2, "fit r1 = 0.9", step.id)
+    assert [it.text for it in news.unread("news", by_model=True)] == ["Run r2: ok."]
+    assert decisions.get("d2").question.key == "issue/2"
+    issues.close(issues.Ending(issue.id, "fixed", ""))
+    assert (outbox.alarms("news"), decisions.get("d2").state) == ([], "withdrawn")
+
+
+def test_nothing_that_was_waiting_in_the_archive_happens_by_itself(make, cli, new_machine, tmp_path):
+    workflow = make()
+    live_a_little(workflow)
+    applied, pending = (decisions.answer(ask(workflow, key).ref, "yes", None) for key in "ab")
+    decisions.settle(applied, "applied", "Sent.")
+    with writing() as session:
+        session.get_one(tables.Registration, "news").chosen_at = clock.now()
+    path = back_up(workflow)
+    new_machine()
+
+    cli("restore", path, tmp_path / "back")
+
+    assert [decisions.get(ref).state for ref in ("d1", "d2", "d3")] == ["open", "applied", "unapplied"]
+    assert "may have been carried out" in decisions.get("d1").question.body
+    assert not decisions.begin_applying(pending, "anyone")
+    assert (outbox.workflows_with_due(), rows(tables.Event)) == ([], [])
+    assert (workflows.registration("news").chosen_at, workflows.registration("news").early_at) == (None, None)
+
+
+def test_a_scheduled_time_since_the_backup_is_not_run_again(make, cli, new_machine, tmp_path, at):
+    workflow = make(schedules=[{"id": "daily", "cron": "0 7 * * *"}])
+    [daily] = workflow.config.schedules
+    at(days=0)
+    schedules.due(workflow, daily, clock.now())
+    path = back_up(workflow)
+    at(days=1)
+    assert schedules.claim(workflow, daily, clock.now())
+    new_machine()
+
+    cli("restore", path, tmp_path / "back")
+
+    assert schedules.claim(workflow, daily, clock.now()) is None
+    at(days=2)
+    assert schedules.claim(workflow, daily, clock.now()) == NOON + timedelta(days=2, hours=-5)
+
+
+def test_after_the_folder_is_lost_the_ledgers_newer_rows_win(make, cli, tmp_path):
+    workflow = make()
+    decision = ask(workflow)
+    path = back_up(workflow)
+    decisions.settle(decisions.answer(decision.ref, "yes", None), "applied", "Sent.")
+    ask(workflow, "later")
+    shutil.rmtree(workflow.folder)
+
+    assert "already had its history" in cli("restore", path, tmp_path / "back").out
+
+    assert [decisions.get(ref).state for ref in ("d1", "d2")] == ["applied", "open"]
+    assert workflows.open_by_id("news").folder == tmp_path / "back"
+
+
+def test_a_workflow_that_returns_from_another_machine_brings_its_newer_history(
+    make, cli, new_machine, home, tmp_path, monkeypatch
+):
+    workflow = make()
+    decision = ask(workflow)
+    path = back_up(workflow)
+    shutil.rmtree(workflow.folder)
+    new_machine()
+    cli("restore", path, tmp_path / "away")
+    decisions.settle(decisions.answer(decision.ref, "yes", None), "applied", "Sent.")
+    marks.advance("news", "backup/tried", "")
+    path = back_up(workflows.open_by_id("news"))
+    monkeypatch.setenv("PULSE_HOME", str(home))
+
+    assert cli("restore", path, workflow.folder).code == 0
+
+    assert [(it.state, it.outcome) for it in rows(tables.Decision)] == [("applied", "Sent.")]
+
+
+def test_while_the_workflow_has_its_folder_a_restore_is_only_a_copy(make, cli, tmp_path):
+    workflow = make(soul="mine")
+
+    assert "only a copy" in cli("restore", back_up(workflow), tmp_path / "back").out
+
+    assert (tmp_path / "back/soul.md").read_text() == "mine"
+    assert workflows.open_by_id("news").folder == workflow.folder
+
+
+def test_the_history_of_another_workflow_with_the_same_id_is_not_erased(make, cli, new_machine, tmp_path):
+    path = back_up(make())
+    new_machine()
+    live_a_little(namesake := make())
+    shutil.rmtree(namesake.folder)
+
+    reply = cli("restore", path, tmp_path / "back")
+
+    assert (reply.code, "another workflow" in reply.err, len(rows(tables.Run))) == (2, True, 1)
+    assert not (tmp_path / "back").exists()
+
+
+def test_a_restore_refuses_a_folder_that_is_not_empty(make, cli):
+    workflow = make(soul="mine")
+
+    reply = cli("restore", back_up(workflow), workflow.folder)
+
+    assert (reply.code, "not an empty folder" in reply.err, workflow.text("soul.md")) == (2, True, "mine")
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        [("folder/../escaped", tarfile.REGTYPE, "")],
+        [("folder/link", tarfile.SYMTYPE, "..")],
+        [("folder/link", tarfile.SYMTYPE, ".."), ("folder/link/escaped", tarfile.SYMTYPE, "back")],
+        [("folder/link", tarfile.SYMTYPE, ".."), ("folder/link/escaped", tarfile.REGTYPE, "")],
+        [("folder/link", tarfile.LNKTYPE, "../news/soul.md")],
+        [("folder/pipe", tarfile.FIFOTYPE, "")],
+    ],
+)
+def test_an_archive_with_an_entry_that_no_backup_has_changes_nothing(make, cli, new_machine, tmp_path, extra):
+    path = rewritten(back_up(make()), extra=extra)
+    new_machine()
+
+    reply = cli("restore", path, tmp_path / "back")
+
+    assert (reply.code, "not a Pulse backup" in reply.err) == (2, True)
+    assert ([it.name for it in tmp_path.iterdir()], workflows.registered()) == (["news"], [])
+
+
+@pytest.mark.parametrize("damage", [lambda raw: raw[:-4], lambda raw: raw[:200], lambda _: b"text", lambda _: b""])
+def test_a_damaged_archive_is_refused(make, cli, tmp_path, damage):
+    path = Path(back_up(make()))
+    path.write_bytes(damage(path.read_bytes()))
+
+    reply = cli("restore", path, tmp_path / "back")
+
+    assert (reply.code, "damaged" in reply.err, (tmp_path / "back").exists()) == (2, True, False)
+
+
+def test_an_archive_from_a_newer_pulse_is_refused(make, cli, tmp_path):
+    path = back_up(make())
+    manifest = json.loads(entries(path)["manifest.json"]) | {"format": backup.FORMAT + 1}
+
+    assert "Upgrade Pulse" in cli("restore", rewritten(path, json.dumps(manifest).encode()), tmp_path / "back").err
