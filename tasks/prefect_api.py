@@ -1,5 +1,6 @@
 """Reading from Prefect's API, which gives one page at a time."""
 
+import re
 from collections.abc import Callable, Iterator
 from itertools import count
 from typing import TypeVar
@@ -13,6 +14,8 @@ from prefect.exceptions import ObjectNotFound
 
 PAGE = 200
 """The most that Prefect's API returns at once."""
+
+_ENGINE_FRAME = re.compile(r'^  File "[^"\n]*-packages/prefect/.*\n(?:    .*\n)*', re.MULTILINE)
 
 T = TypeVar("T")
 
@@ -40,8 +43,10 @@ def with_subflows(client: SyncPrefectClient, run: FlowRun) -> Iterator[FlowRun]:
 
 
 def logs_of(client: SyncPrefectClient, run: FlowRun) -> Iterator[Log]:
+    """With Prefect's own frames left out of tracebacks, where they would crowd out the owner's."""
     own = LogFilter.model_validate({"flow_run_id": {"any_": [run.id]}})
-    return pages(lambda offset: client.read_logs(own, limit=PAGE, offset=offset, sort=LogSort.TIMESTAMP_ASC))
+    for log in pages(lambda offset: client.read_logs(own, limit=PAGE, offset=offset, sort=LogSort.TIMESTAMP_ASC)):
+        yield log.model_copy(update={"message": _ENGINE_FRAME.sub("", log.message)})
 
 
 def named(client: SyncPrefectClient, name: str) -> DeploymentResponse | None:

@@ -247,7 +247,7 @@ def test_an_ordinary_deployment_that_fails_gets_a_fix_run_and_its_second_failure
 
             [issue] = issues.open_issues(name)
             assert "KeyError: 'price'" in issue.title
-            assert 'return row["price"]' in issue.detail
+            assert ", in price\n" in issue.detail, "the owner's own frame is in the traceback"
             assert "acme-holdings" not in issue.detail, "a flow's parameters are never kept"
             assert [it["text"] for it in cli("status", name, "--json").json["concerns"]] == ["two rows were skipped"]
             second = prefect.create_flow_run_from_deployment(theirs.id)

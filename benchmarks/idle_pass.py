@@ -1,0 +1,97 @@
+"""An idle pass, against an empty flow of four subflows and eight tasks, on warm servers.
+
+uv run python -m benchmarks.idle_pass
+"""
+
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import httpx
+
+from benchmarks.history import add_history
+from benchmarks.timing import BIN, clean_home, report, running, side_by_side, wait_for
+from prefect_pulse.app.demo import sample
+from prefect_pulse.deployments import embedded
+
+ROUNDS = 15
+EMPTY, STOCK = "empty flow, embedded server", "empty flow, stock `prefect server start`"
+
+
+def main() -> None:
+    with clean_home() as folder, embedded.in_use() as url, stock_server(folder) as stock_url, ExitStack() as stack:
+        new, old = sample.set_up(folder / "new"), sample.set_up(folder / "old")
+        add_history(old, days=3653)
+        ours = {"PREFECT_API_URL": url, "PREFECT_API_AUTH_STRING": embedded.credentials()}
+        contenders = {
+            "idle pass, new workflow": stack.enter_context(caller(new.id, ours)),
+            "idle pass, ten years of history": stack.enter_context(caller(old.id, ours)),
+            EMPTY: stack.enter_context(caller("", ours)),
+            STOCK: stack.enter_context(caller("", {"PREFECT_API_URL": stock_url})),
+        }
+        medians = side_by_side(contenders, ROUNDS)
+    report(medians, EMPTY)
+    report(medians, STOCK)
+
+
+@contextmanager
+def stock_server(folder: Path) -> Iterator[str]:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    url = f"http://127.0.0.1:{port}/api"
+
+    def is_up() -> bool:
+        with suppress(httpx.TransportError):
+            return httpx.get(f"{url}/health").is_success
+        return False
+
+    variables = os.environ | {"PREFECT_HOME": str(folder / "stock")}
+    with running(BIN / "prefect", "server", "start", "--port", str(port), env=variables):
+        wait_for(is_up)
+        yield url
+
+
+@contextmanager
+def caller(workflow_id: str, server: Mapping[str, str]) -> Iterator[Callable[[], object]]:
+    """A warm process for each contender, since Prefect's background workers keep to the first server they meet."""
+    words, pipe = [sys.executable, "-m", "benchmarks.idle_pass", workflow_id], subprocess.PIPE
+    with subprocess.Popen(words, env={**os.environ, **server}, stdin=pipe, stdout=pipe, text=True) as process:
+
+        def call() -> None:
+            assert process.stdin and process.stdout  # noqa: PT018
+            print(file=process.stdin, flush=True)
+            if process.stdout.readline() != "Completed\n":
+                raise RuntimeError("The flow did not complete.")
+
+        yield call
+
+
+def answer_calls(workflow_id: str) -> None:
+    from prefect import flow, task
+
+    from prefect_pulse.flows.pulse_pass import pulse_pass
+
+    @task
+    def nothing() -> None: ...
+
+    @flow
+    def subflow() -> None:
+        nothing()
+        nothing()
+
+    @flow
+    def empty() -> None:
+        for _ in range(4):
+            subflow()
+
+    for _ in sys.stdin:
+        state = pulse_pass(workflow_id, return_state=True) if workflow_id else empty(return_state=True)
+        print(state.name, flush=True)
+
+
+if __name__ == "__main__":
+    answer_calls(sys.argv[1]) if sys.argv[1:] else main()

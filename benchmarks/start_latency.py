@@ -1,0 +1,67 @@
+"""From the flow-run API call to the flow's first line: `pulse serve`, against Prefect's default serve().
+
+uv run python -m benchmarks.start_latency
+"""
+
+import os
+import random
+import statistics
+import time
+
+from benchmarks.timing import BIN, clean_home, report, running, wait_for
+from prefect_pulse.app.demo import sample
+from prefect_pulse.deployments import embedded
+
+ROUNDS = 12
+DEFAULT_POLL_SECONDS = 10
+BASELINE = "a one-line flow under a default `serve()`"
+PLAIN = """
+from prefect import flow, get_run_logger
+
+@flow
+def plain():
+    get_run_logger().info("The first line.")
+
+if __name__ == "__main__":
+    plain.serve("default")
+"""
+
+
+def main() -> None:
+    with clean_home() as folder, embedded.in_use() as url:
+        workflow = sample.set_up(folder / "demo")
+        (folder / "plain.py").write_text(PLAIN)
+        os.environ.update(PREFECT_API_URL=url, PREFECT_API_AUTH_STRING=embedded.credentials())
+        contenders = {
+            "a pass under `pulse serve`": (f"pulse-pass/{workflow.id}", "Pulse is looking"),
+            BASELINE: ("plain/default", "The first line."),
+        }
+        with running(BIN / "pulse", "serve"), running(BIN / "python", "plain.py", cwd=folder):
+            dice, times = random.Random(0), []
+            for _ in range(ROUNDS + 1):
+                times.append({name: to_first_line(*it, dice) for name, it in contenders.items()})
+    report({name: statistics.median(turn[name] for turn in times[1:]) for name in contenders}, BASELINE)
+
+
+def to_first_line(deployment_name: str, first_line: str, dice: random.Random) -> float:
+    from prefect.client.orchestration import get_client
+
+    from prefect_pulse.tasks.prefect_api import has_ended, logs_of, named
+
+    with get_client(sync_client=True) as client:
+        wait_for(lambda: named(client, deployment_name))
+        deployment = client.read_deployment_by_name(deployment_name)
+        time.sleep(dice.uniform(0, DEFAULT_POLL_SECONDS))  # A call comes at any point of a runner's polling.
+        called = time.time()
+        run = client.create_flow_run_from_deployment(deployment.id)
+        time.sleep(4)  # Asking meanwhile would take a core from what is being timed.
+
+        def logged() -> list[float]:
+            return [log.timestamp.timestamp() for log in logs_of(client, run) if log.message.startswith(first_line)]
+
+        wait_for(lambda: time.sleep(0.5) or (has_ended(client.read_flow_run(run.id)) and logged()))
+        return logged()[0] - called
+
+
+if __name__ == "__main__":
+    main()
