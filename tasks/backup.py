@@ -18,7 +18,7 @@ from prefect_pulse.errors import PulseError
 from prefect_pulse.ledger import archive, database, leases, marks
 from prefect_pulse.settings import home
 from prefect_pulse.tasks.destination import Destination
-from prefect_pulse.tasks.files import _version_file
+from prefect_pulse.tasks.files import version_file
 from prefect_pulse.tasks.secrets import Secrets
 from prefect_pulse.workflow.folder import CONFIG, Workflow, digest
 from prefect_pulse.workflow.privacy import Privacy
@@ -141,7 +141,7 @@ def _earlier_versions(workflow: Workflow) -> Iterator[tuple[str, bytes]]:
     """What an undo would put back, unless it is of a withheld file or holds a secret."""
     privacy, secrets, undoable = Privacy(workflow), Secrets(workflow), archive.earlier_versions(workflow.id)
     for version in sorted({version for name, version in undoable if not privacy.is_withheld(workflow.folder / name)}):
-        if _version_file(version).exists() and secrets.blank(content := _version_file(version).read_bytes()) == content:
+        if version_file(version).exists() and secrets.blank(content := version_file(version).read_bytes()) == content:
             yield version, content
 
 

@@ -45,7 +45,9 @@ class Folder:
     ) -> Change | None:
         """Returns None when the files hold that already."""
         try:
-            versions = {name: [_store(self._read(name)), _store(content)] for name, content in contents.items()}
+            versions = {
+                name: [store_version(self._read(name)), store_version(content)] for name, content in contents.items()
+            }
         except OSError as error:
             raise InputError(f"Cannot write {listing(list(contents))}: {error.strerror}.") from None
         files = {name: pair for name, pair in versions.items() if pair[0] != pair[1]}
@@ -118,21 +120,23 @@ def turn_on(workflow_id: str) -> Iterator[Folder]:
             _turn.reset(token)
 
 
-def _store(content: bytes | None) -> str | None:
+def store_version(content: bytes | None) -> str | None:
     """Versions are kept beside the ledger and not in it, since an owner's file may hold a credential."""
     if content is None:
         return None
     version = digest(content)
-    if not _version_file(version).exists():
-        _put(_version_file(version), content, draft_name=uuid4().hex)
+    if not version_file(version).exists():
+        _put(version_file(version), content, draft_name=uuid4().hex)
     return version
 
 
 def _fetch(version: str | None) -> bytes | None:
-    return None if version is None else _version_file(version).read_bytes()
+    if version and not version_file(version).exists():
+        raise InputError("The earlier version of that file is not on this machine, so it cannot be put back.")
+    return None if version is None else version_file(version).read_bytes()
 
 
-def _version_file(version: str) -> Path:
+def version_file(version: str) -> Path:
     return home() / "journal" / version[:2] / version
 
 

@@ -15,7 +15,7 @@ from prefect_pulse.errors import InputError
 from prefect_pulse.ledger import archive, database, workflows
 from prefect_pulse.ledger.archive import History, Outcome
 from prefect_pulse.tasks.backup import FOLDER, FORMAT, JOURNAL, LEDGER, MANIFEST, MOST_BYTES, MOST_FILES, Manifest
-from prefect_pulse.tasks.files import _store
+from prefect_pulse.tasks.files import store_version
 from prefect_pulse.workflow.config import Config
 from prefect_pulse.workflow.folder import CONFIG
 from prefect_pulse.workflow.reading import load
@@ -90,7 +90,7 @@ def _extract(tar: tarfile.TarFile, folder: Path) -> dict[str, str]:
     while entry := tar.next():
         part, _, name = entry.name.partition("/")
         if part == JOURNAL and entry.size <= MOST_BYTES:
-            _store(_content(tar, entry).read())
+            store_version(_content(tar, entry).read())
             continue
         size, files = size + entry.size, files + 1
         is_plain = all(word and not word.startswith(".") for word in name.split("/"))

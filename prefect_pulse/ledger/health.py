@@ -43,5 +43,5 @@ def notice_goal(workflow: Workflow, in_pass: bool = False) -> None:
         before = marks.get(workflow.id, "goal")
         if marks.advance(workflow.id, "goal", check.state) and before:
             events.add(workflow.id, "pulse.goal.changed", metric=metric.id, state=check.state, before=before)
-            if not in_pass:
+            if not in_pass and not metric.is_built_in:  # Runs that go wrong are a matter for fix runs.
                 timer.request_early(workflow.id, f"the goal check is now {check.state.replace('_', ' ')}")
