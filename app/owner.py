@@ -30,7 +30,7 @@ TRIGGER_PATIENCE_SECONDS = 8
 
 
 def run(workflow: Workflow, route: str | None = None, step: str | None = None, params: Parameters | None = None) -> Run:
-    check_parameters(workflow.plan.steps_of(route, step), list(params or {}))
+    check_parameters(workflow.plan.steps_of(route, step), params or {})
     ended = launch(RUN, workflow, workflow=workflow.id, route=route, step=step, params=params)
     recovery.sweep(workflow.id)
     return runs.of_flow_run(workflow.id, ended.flow_run_id) or _never_started(ended)

@@ -13,6 +13,7 @@ from prefect.states import Completed, Failed
 
 from prefect_pulse import clock
 from prefect_pulse.errors import Cancelled, PulseError
+from prefect_pulse.flows import seat
 from prefect_pulse.ledger import backlog, changes, decisions, health, leases, outbox, passes, recovery, workflows
 from prefect_pulse.ledger.tables import Pass
 from prefect_pulse.ledger.views import summary
@@ -20,7 +21,6 @@ from prefect_pulse.ledger.views.outlook import outlook
 from prefect_pulse.ledger.views.status import status
 from prefect_pulse.policy.gate import gate
 from prefect_pulse.policy.modules import TECHNICAL, Module
-from prefect_pulse.settings import settings
 from prefect_pulse.tasks import files
 from prefect_pulse.tasks.inspection import inspect
 from prefect_pulse.tasks.liveness import alive
@@ -77,7 +77,7 @@ def open_pass(pass_id: int, only: Module | None) -> None:
         workflows.notice_edits(workflow)
         sample_metrics(workflow)
         health.notice_goal(workflow, in_pass=True)
-    evidence = passes.evidence(workflow, inspect(workflow).due, has_model=settings().model is not None)
+    evidence = passes.evidence(workflow, inspect(workflow).due, has_model=seat.is_taken())
     verdicts = gate(evidence, workflow.config.pulse.run_automatically, only, clock.now())
     passes.record_gate(row, verdicts if row.kind == "pass" else {TECHNICAL: verdicts[TECHNICAL]})
 

@@ -56,7 +56,7 @@ def workflow_run(
             return Completed(name="Skipped", message=held)
         route = timed.route if timed else route
         steps = loaded.plan.steps_of(route, step)
-        check_parameters(steps, list(params or {}))
+        check_parameters(steps, params or {})
         run = Run(workflow_id=workflow, origin="owner", route=route, holder=folder.holder, flow_run_id=flow_run_id)
         try:
             run = run_steps(steps, Setting(loaded, runs.start(run), folder.path, Secrets(loaded), params or {}))

@@ -2,6 +2,7 @@
 
 from importlib.resources import files
 
+from prefect_pulse.flows import seat
 from prefect_pulse.flows.actions import attempt
 from prefect_pulse.flows.goal_work.rules import ask_about_unconfirmed_rules
 from prefect_pulse.flows.review import Review, module_flow
@@ -11,7 +12,6 @@ from prefect_pulse.ledger.views import measures
 from prefect_pulse.ledger.views.status import goal
 from prefect_pulse.policy.actions import WriteWork
 from prefect_pulse.policy.modules import GOAL_WORK
-from prefect_pulse.settings import settings
 from prefect_pulse.wording import count
 from prefect_pulse.workflow.folder import BREAKDOWNS, digest
 
@@ -26,7 +26,7 @@ def goal_work(review: Review) -> None:
     reviews.read_news(review.row, unread[0].id if unread else news.last_id(workflow.id))
     breakdown = _save_breakdown(review)
     asked = ask_about_unconfirmed_rules(review)
-    if settings().model is None:
+    if not seat.is_taken():
         said = [f"The goal is {goal(workflow).state.replace('_', ' ').replace('no target', 'without a target')}."]
         said += ["The breakdown is up to date."] * bool(breakdown)
         said += [f"Asked about {count(asked, 'unconfirmed rule')}."] * bool(asked)
@@ -34,11 +34,10 @@ def goal_work(review: Review) -> None:
         return
 
     from prefect_pulse.flows.goal_work.brief import brief
-    from prefect_pulse.flows.tools.turn import GOAL_WORK_TOOLS, think
+    from prefect_pulse.flows.goal_work.tools import tools_for
 
-    think(
-        review, files(__package__).joinpath("prompt.md").read_text(), brief(review, unread, breakdown), GOAL_WORK_TOOLS
-    )
+    prompt = files(__package__).joinpath("prompt.md").read_text()
+    seat.thinker()(review, prompt, brief(review, unread, breakdown), tools_for(workflow))
 
 
 def _save_breakdown(review: Review) -> str | None:

@@ -28,7 +28,7 @@ def run_full_workflow(review: Review, route: str | None = None, params: Paramete
     """Run a route (or all steps), each on the outputs of those before, stopping short of any that needs a yes."""
     workflow = review.reread()
     steps, drift_due = workflow.plan.steps_of(route, None), bool(inspect(workflow).due)
-    check_parameters(steps, list(params or {}))
+    check_parameters(steps, params or {})
     allowed = list(takewhile(lambda step: not why_ask_to_run(step, workflow, drift_due), steps))
     left = steps[len(allowed) :]
     stopped = f"Stopped before {left[0].id}, because {why_ask_to_run(left[0], workflow, drift_due)}." if left else ""

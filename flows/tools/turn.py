@@ -1,12 +1,13 @@
 """Adapts the tools of a review to a model turn."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial, wraps
 from inspect import signature
 
 from prefect_pulse.flows.review import Review
-from prefect_pulse.flows.tools import asking, folder, records, running, state
+from prefect_pulse.flows.seat import Tool
+from prefect_pulse.flows.tools import records
 from prefect_pulse.ledger import reviews
 from prefect_pulse.policy.modules import GOAL_WORK
 from prefect_pulse.tasks.liveness import stop_if_cancelled
@@ -14,24 +15,7 @@ from prefect_pulse.tasks.model.metered import Account
 from prefect_pulse.tasks.model.turn import Turn, take_turn
 from prefect_pulse.tasks.progress import say
 
-Tool = Callable[..., object]
-"""A plain function whose first argument is the review."""
-
 TIME_LIMIT_SECONDS = 3600
-
-GOAL_WORK_TOOLS: Sequence[Tool] = (
-    state.get_pulse_state,
-    state.get_goal_metrics,
-    folder.list_files,
-    folder.read_file,
-    folder.write_work,
-    running.execute_step,
-    running.run_full_workflow,
-    asking.ask_owner,
-    asking.challenge_rule,
-    records.record_pulse_goal_work,
-    records.record_pulse_result,
-)
 
 
 def think(review: Review, prompt: str, brief: str, tools: Sequence[Tool]) -> None:

@@ -8,7 +8,7 @@ from prefect_pulse.wording import suggest
 from prefect_pulse.workflow.folder import WORK, Workflow
 from prefect_pulse.workflow.metric import FileSource
 from prefect_pulse.workflow.paths import confine
-from prefect_pulse.workflow.plan import Step
+from prefect_pulse.workflow.plan import Parameters, Step
 from prefect_pulse.workflow.scripts import entry_files
 
 MAX_PREPARED_BYTES = 1_000_000
@@ -24,7 +24,7 @@ def why_ask(action: Action, workflow: Workflow, drift_due: bool) -> str | None:
             return None  # It follows the owner's own rename, changes no code, and can be undone.
         case RunSteps():
             steps = [workflow.plan.step(name) for name in action.steps]
-            check_parameters(steps, list(action.params))
+            check_parameters(steps, action.params)
             return next(filter(None, (why_ask_to_run(step, workflow, drift_due) for step in steps)), None)
         case SetRule() | MarkReviewed() | CloseIssue():
             return "only you can decide this"
@@ -46,10 +46,12 @@ def why_ask_to_run(step: Step, workflow: Workflow, drift_due: bool) -> str | Non
     return None
 
 
-def check_parameters(steps: list[Step], names: list[str]) -> None:
+def check_parameters(steps: list[Step], given: Parameters) -> None:
     """A run can change the value of a parameter that a step declares, and nothing else."""
     declared = {name for step in steps for name in step.params}
-    for name in names:
+    for step in steps:
+        step.params_with(given)
+    for name in given:
         if name not in declared:
             raise Refused(f'No step of this run has a parameter "{name}". {suggest(name, sorted(declared))}')
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import timedelta
 from typing import Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 
 from prefect_pulse.errors import InputError
 from prefect_pulse.wording import suggest
@@ -72,6 +72,23 @@ class Step(FileModel):
         if self.mcp_servers and not self.prompt:
             raise ValueError('only a "prompt" step can use "mcp_servers"; remove them')
         return self
+
+    def params_with(self, given: Parameters) -> Parameters:
+        """Its parameters for one run. A value typed as text takes the type of its default."""
+        values: Parameters = {}
+        for name, default in self.params.items():
+            value = given.get(name, default)
+            try:
+                is_typed = isinstance(value, str) and not isinstance(default, str)
+                values[name] = (
+                    TypeAdapter(bool if isinstance(default, bool) else int | float).validate_python(value)
+                    if is_typed
+                    else value
+                )
+            except ValidationError:
+                kind = "true or false" if isinstance(default, bool) else "a number"
+                raise InputError(f'The parameter "{name}" of step "{self.id}" is {kind}.') from None
+        return values
 
 
 class Plan(FileModel):

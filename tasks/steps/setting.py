@@ -21,7 +21,7 @@ class Setting:
     params: Parameters
 
     def params_of(self, step: Step) -> Parameters:
-        return {name: self.params.get(name, default) for name, default in step.params.items()}
+        return step.params_with(self.params)
 
     def variables(self, step: Step) -> dict[str, str]:
         """Parameters travel as variables and are never put into the command, so they stay text."""
