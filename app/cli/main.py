@@ -20,6 +20,7 @@ COMMANDS = {
     "run": "Run a route, or one step.",
     "record": "Report a run that happened elsewhere.",
     "metric": "Import, add and show a metric's values.",
+    "effect": "Judge whether a series changed after a date.",
     "now": "Run a pass now.",
     "status": "Show what Pulse did, and what needs you.",
     "answer": "Answer a decision.",
