@@ -15,17 +15,17 @@ from prefect_pulse.workflow.folder import Workflow
 
 def catch_up(workflow: Workflow, schedule: Schedule) -> str | None:
     """Claims the time that is due. Returns why nothing is to run, if nothing is."""
-    now, key = clock.now(), f"late/{schedule.id}/"
+    now, key, alarm = clock.now(), f"late/{schedule.id}/", schedules.CANNOT_RUN + schedule.id
     due = schedules.claim(workflow, schedule, now)
     if due is None:
         return "Its latest time has been dealt with."
     try:
         steps = workflow.plan.steps_of(schedule.route, None)
     except InputError as error:
-        outbox.raise_alarm(workflow.id, key, f'The schedule "{schedule.id}" cannot run. {error}')
+        outbox.raise_alarm(workflow.id, alarm, f'The schedule "{schedule.id}" cannot run. {error}')
         raise
     with writing():
-        outbox.clear_alarm(workflow.id, key)
+        outbox.clear_alarm(workflow.id, alarm)
         for earlier in (it for it in decisions.in_state(workflow.id, "open") if it.key.startswith(key)):
             decisions.withdraw(workflow.id, earlier.key, "A later time of the schedule has come.")
     if not must_ask([workflow.effects_of(step) for step in steps], due, now):

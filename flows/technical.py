@@ -5,7 +5,7 @@ from prefect_pulse.errors import Refused
 from prefect_pulse.flows.actions import Outcome, ask, attempt
 from prefect_pulse.flows.apply_answer import apply_answer, ask_again
 from prefect_pulse.flows.review import Review, module_flow
-from prefect_pulse.ledger import concerns, decisions, health, issues, reviews
+from prefect_pulse.ledger import concerns, decisions, health, issues, reviews, runs
 from prefect_pulse.ledger.database import writing
 from prefect_pulse.ledger.reviews import Result
 from prefect_pulse.ledger.tables import Issue
@@ -74,6 +74,10 @@ def _ask_about(issue: Issue, review: Review) -> None:
 
 def _work_on(issue: Issue, review: Review, retried: dict[str | None, str]) -> None:
     step = review.workflow.plan.step(issue.step or "")
+    if any(last.status == "missed" for last in runs.latest(issue.workflow_id, step.id)):
+        # A retry would go well, close the issue, and hide that the timer has stopped.
+        issues.set_aside(issue, "Check whatever should have started it. This closes once the step runs again.")
+        return
     if not review.workflow.is_harmless(step):
         issues.set_aside(issue, f"It was not retried, since the step is not declared harmless. {_YOURS}")
         return

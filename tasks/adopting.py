@@ -3,8 +3,9 @@
 import math
 import re
 from dataclasses import dataclass
+from datetime import timedelta
 from fnmatch import fnmatchcase
-from itertools import islice, pairwise
+from itertools import islice, pairwise, takewhile
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -23,7 +24,9 @@ from prefect_pulse.tasks.prefect_api import PAGE, logs_of, pages, with_subflows
 from prefect_pulse.wording import suggest
 from prefect_pulse.workflow.deployments import MODULES
 
-_TIMES_READ = 3000
+_TIMES_READ = 15_000
+"""Enough for a schedule of every minute to reach its weekend."""
+_HORIZON = timedelta(days=2 * 366)
 _PREFECTS_OWN = re.compile(
     r"Beginning |Finished in state|Created |Submitt|Runner |Worker |Opening process|Process |Downloading flow code"
     r"|Completed submission|Starting flow run|Running \d+ deployment pull|All deployment steps| > Running "
@@ -79,7 +82,8 @@ def _seconds_between(schedule: object) -> float | None:
         case _:
             return None
     try:
-        return max(((b - a).total_seconds() for a, b in pairwise(islice(times, _TIMES_READ))), default=None)
+        pairs = takewhile(lambda pair: pair[0] < now + _HORIZON, pairwise(islice(times, _TIMES_READ)))
+        return max(((later - earlier).total_seconds() for earlier, later in pairs), default=None)
     except (CronSimError, OverflowError):
         return None
 

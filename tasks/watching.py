@@ -46,7 +46,7 @@ def _record_new_runs(client: SyncPrefectClient, workflow: Workflow, step: Step, 
         "deployment_id": {"any_": [deployment.id]},
         "state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED"]}},
     }
-    # One that crashed before it started has no end time.
+    # A server may leave the end time unset for one that crashed before it started.
     never_started = {"end_time": {"is_null_": True}, "expected_start_time": {"after_": since - FIRST_LOOK_BACK}}
     seen = [*flow_runs(client, **ended, end_time={"after_": since}), *flow_runs(client, **ended, **never_started)]
     recorded = [

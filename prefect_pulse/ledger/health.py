@@ -24,8 +24,10 @@ def announce_run(run: Run) -> None:
 
 def announce_steps(workflow: Workflow) -> None:
     """After Technical: the same alarms, for what no run announced, and none for what a retry has mended."""
-    named = {issue.step for issue in issues.open_issues(workflow.id)} & {step.id for step in workflow.plan.steps}
-    last = [run for step in named for run in runs.latest(workflow.id, step or "") if run.status in BAD]
+    named = {issue.step for issue in issues.open_issues(workflow.id)}
+    standing = {alarm.key for alarm in outbox.alarms(workflow.id)}  # A step may have failed while Technical ran.
+    steps = [step.id for step in workflow.plan.steps if step.id in named or FAILING + step.id in standing]
+    last = [run for step in steps for run in runs.latest(workflow.id, step) if run.status in BAD]
     outbox.set_alarms(workflow.id, FAILING, {FAILING + run.step: _title(run) for run in last})
 
 

@@ -22,7 +22,10 @@ def next_pulse(workflow_id: str, settings: PassSchedule) -> NextPulse:
         row = session.get_one(Registration, workflow_id)
     if row.chosen_at is None or row.chosen_under != _terms(settings):
         # The first time, and the first under new settings, is stored too, so that it does not recede.
-        row = _store(workflow_id, settings, schedule.timer(settings, timing(workflow_id), None, None, clock.now()))
+        fresh = schedule.timer(settings, timing(workflow_id), None, None, clock.now())
+        if row.chosen_at and settings.mode == "self":
+            fresh = replace(fresh, reason="the schedule's settings have changed")
+        row = _store(workflow_id, settings, fresh)
     assert row.chosen_at
     chosen = NextPulse(row.chosen_at, row.chosen_reason)
     early = NextPulse(row.early_at, row.early_reason) if row.early_at else None

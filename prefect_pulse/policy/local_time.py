@@ -37,8 +37,16 @@ def on_the_hour(moment: datetime, zone: ZoneInfo) -> datetime:
 
 
 def cron_times(cron: str, start: datetime, zone: ZoneInfo) -> Iterator[datetime]:
-    """The times of a cron expression from `start` on, itself included."""
-    for wall in CronSim(cron, wall_time(start - TICK, zone)):
-        if (moment := moment_of(wall, zone)) >= start:
+    """The times of a cron expression from `start` on, itself included.
+
+    One for every hour follows elapsed time, so that a poller does not pause for the hour that clocks repeat.
+    """
+    before = start.astimezone(UTC) - TICK
+    if cron.split()[-4] == "*":
+        moments = (time.astimezone(UTC) for time in CronSim(cron, before.astimezone(zone)))
+    else:
+        moments = (moment_of(wall, zone) for wall in CronSim(cron, wall_time(before, zone)))
+    for moment in moments:
+        if moment >= start:
             yield moment
             start = moment + TICK

@@ -65,7 +65,7 @@ def read_run(client: SyncPrefectClient, workflow: Workflow, step: Step, run: Flo
                 evidence.feed(f"{'ERROR ' if log.level >= logging.ERROR else ''}{hide(log.message)}\n".encode())
     if run.state.is_crashed() or (not lines and not run.state.is_completed()):
         evidence.feed(f"ERROR {hide(run.state.message or '')}\n".encode())
-    if run.start_time:
+    if run.run_count:  # One that never started has nothing to log.
         unseen = (
             f"Pulse cannot see the logs of {step.deployment}, only how its runs end. Turn on its logging to the API."
         )

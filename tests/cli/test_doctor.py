@@ -1,0 +1,47 @@
+from prefect_pulse.ledger import outbox
+
+
+def failed(reply):
+    return {check["name"]: check["text"] for check in reply.json if not check["ok"]}
+
+
+def test_what_is_not_set_up_is_said_and_is_no_failure(make, pulse, shared_server):
+    make()
+
+    reply = pulse("doctor")
+
+    said = " ".join(reply.out.split())
+    assert reply.code == 0
+    for part in ("1 workflow", "pulse serve is not running", "Set PULSE_MODEL", "No notifier", "files are in order"):
+        assert part in said
+    assert shared_server[1] not in said
+
+
+def test_the_model_is_sent_one_request(pulse, model):
+    model.will("ok")
+
+    reply = pulse("doctor", "--json")
+
+    assert {"name": "Model", "ok": True, "text": "openai-chat:scripted answers."} in reply.json
+    assert (reply.code, len(model.requests)) == (0, 1)
+
+
+def test_a_model_that_refuses_its_key_fails_without_showing_the_key(pulse, model):
+    model.will(401)
+
+    reply = pulse("doctor", "--json")
+
+    assert (reply.code, list(failed(reply))) == (1, ["Model"])
+    assert model.key not in reply.out + reply.err
+
+
+def test_each_workflow_is_judged_by_itself(make, pulse):
+    (make(id="broken").folder / "plan.json").write_text("{")
+    outbox.raise_alarm(make(id="alarmed").id, "backup", "The backup failed.")
+    make(id="sound")
+
+    reply = pulse("doctor", "--json")
+
+    assert (reply.code, list(failed(reply))) == (1, ["Workflow broken", "Workflow alarmed"])
+    assert "plan.json" in failed(reply)["Workflow broken"]
+    assert failed(reply)["Workflow alarmed"] == "The backup failed."
