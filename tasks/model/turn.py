@@ -26,16 +26,15 @@ from pydantic_ai.models import Model
 from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.toolsets import AbstractToolset
 from pydantic_ai.usage import UsageLimits
-from pydantic_core import to_json
 
-from prefect_pulse.errors import PulseError
+from prefect_pulse.errors import PulseError, Refused
 from prefect_pulse.ledger import outbox
 from prefect_pulse.policy.redaction import Redactor
 from prefect_pulse.tasks.model.choice import ModelUnusable, chosen_model
+from prefect_pulse.tasks.model.guard import Guard
 from prefect_pulse.tasks.model.metered import MAX_OUTPUT_TOKENS, Account, Metered
-from prefect_pulse.wording import clip, duration, one_line
+from prefect_pulse.wording import duration, one_line
 
-MAX_TOOL_REPLY = 30_000
 ATTEMPTS, FIRST_DELAY_SECONDS = 4, 2.0
 _MOST_UNCAPPED_REQUESTS = 50
 _GREETING_SECONDS = 60
@@ -85,7 +84,7 @@ def _converse(turn: Turn, account: Account, redact: Callable[[str], str]) -> str
         capabilities=[
             Caching(),
             RetryOnModelErrors(max_attempts=ATTEMPTS, initial_delay=FIRST_DELAY_SECONDS, max_delay=120),
-            _ToolGuard(turn, redact),
+            _Guarded(Guard(redact, turn.watcher.called) if turn.watcher else Guard(redact), turn.closing_tool),
         ],
     )
     limits = UsageLimits(request_limit=None if account.capped else _MOST_UNCAPPED_REQUESTS)
@@ -128,11 +127,11 @@ async def _run(agent: Agent[None, str], brief: str, turn: Turn, limits: UsageLim
 
 
 @dataclass
-class _ToolGuard(AbstractCapability[None]):
-    """Turns a refusal into a reply that the model can act on, and redacts and bounds every reply."""
+class _Guarded(AbstractCapability[None]):
+    """Puts every reply through the guard, and turns a refusal into one that the model can act on."""
 
-    turn: Turn
-    redact: Callable[[str], str]
+    guard: Guard
+    closing_tool: str | None
     refused_in: int | None = None
 
     async def on_tool_validate_error(
@@ -144,9 +143,7 @@ class _ToolGuard(AbstractCapability[None]):
         args: RawToolArgs,
         error: ValidationError | ModelRetry,
     ) -> ValidatedToolArgs:
-        problems = error.errors() if isinstance(error, ValidationError) else []
-        lines = [f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in problems]
-        raise self._refusal(ctx, call, "; ".join(lines) or str(error))
+        raise self._refusal(ctx, call, error)
 
     async def wrap_tool_execute(
         self,
@@ -157,19 +154,14 @@ class _ToolGuard(AbstractCapability[None]):
         args: ValidatedToolArgs,
         handler: WrapToolExecuteHandler,
     ) -> Any:
-        if call.tool_name == self.turn.closing_tool and self.refused_in == ctx.run_step:
-            raise self._refusal(ctx, call, "Another call in this reply was refused. Mend it or let it go, then finish.")
         try:
+            if call.tool_name == self.closing_tool and self.refused_in == ctx.run_step:
+                raise Refused("Another call in this reply was refused. Mend it or let it go, then finish.")
             reply = await handler(args)
         except (PulseError, ModelRetry, ToolFailed, ToolFailedError, ToolRetryError) as error:
-            raise self._refusal(ctx, call, str(error)) from None
-        if self.turn.watcher:
-            self.turn.watcher.called(call.tool_name, refused=False)
-        text = reply if isinstance(reply, str) else to_json(reply, exclude_none=True, bytes_mode="base64").decode()
-        return clip(self.redact(text), MAX_TOOL_REPLY)
+            raise self._refusal(ctx, call, error) from None
+        return self.guard.reply(call.tool_name, reply)
 
-    def _refusal(self, ctx: RunContext[None], call: ToolCallPart, why: str) -> ToolFailed:
+    def _refusal(self, ctx: RunContext[None], call: ToolCallPart, error: Exception) -> ToolFailed:
         self.refused_in = ctx.run_step
-        if self.turn.watcher:
-            self.turn.watcher.called(call.tool_name, refused=True)
-        return ToolFailed(clip(self.redact(why), 2000))
+        return ToolFailed(self.guard.refusal(call.tool_name, error))
