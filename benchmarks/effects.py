@@ -8,7 +8,6 @@ import json
 import os
 import platform
 import time
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date, timedelta
 from functools import partial
@@ -123,7 +122,8 @@ def structural(trial: Trial) -> bool:
     from statsmodels.tsa.statespace.structural import UnobservedComponents
 
     before, after = (np.log1p(np.maximum(values, 0)) for values in trial.before_and_after())
-    fit = UnobservedComponents(before, "llevel", seasonal=7, stochastic_seasonal=False).fit(disp=False)
+    model = UnobservedComponents(before, "llevel", seasonal=7, stochastic_seasonal=False)
+    fit = model.fit(disp=False, warn_convergence=False)
     (noise, wander), n = fit.params, len(after)
     variance = fit.filtered_state_cov[0, 0, -1] + wander * (n + 1) * (2 * n + 1) / (6 * n) + noise / n
     return bool(after.mean() - fit.forecast(n).mean() > 1.645 * np.sqrt(variance))
@@ -196,7 +196,6 @@ def print_calibration(trials: Sequence[Trial]) -> None:
 
 
 def main() -> None:
-    warnings.simplefilter("ignore")
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
     trials = draw(200, seed=102)
     cases = planted(trials)

@@ -94,7 +94,7 @@ class Forecast:
         return self._lift(shift, low, shift + fall, self._never_negative and min(values) >= 0)
 
     def smallest_changes(self) -> tuple[float | None, float | None]:
-        """The steady rise, and the steady fall, that would show half of the time."""
+        """The steady rise, and the steady fall, that would show about half of the time."""
         rise, early_rise, fall = self._margins(unrest=1)
         relative = self._lift(0, -fall, min(rise, early_rise), self._never_negative).relative
         return (relative[2], -relative[1] if relative[1] != -1 else None) if relative else (None, None)
