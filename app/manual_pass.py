@@ -13,7 +13,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from prefect_pulse.deployments.connection import connected
-from prefect_pulse.deployments.launch import _here
+from prefect_pulse.deployments.launch import launch_here
 from prefect_pulse.errors import PulseError, Refused
 from prefect_pulse.flows import seat
 from prefect_pulse.flows.goal_work.tools import tools_for
@@ -95,7 +95,7 @@ class ManualPasses:
         with connected():
             self._guard = Guard(Secrets(workflows.open_by_id(self._workflow_id)).redact)
             self._guard.shown(self._workflow_id)  # Reads the secrets that are in blocks while Prefect is at hand.
-            ended = _here(PASS, {"workflow": self._workflow_id, "module": GOAL_WORK if goal_work else None})
+            ended = launch_here(PASS, {"workflow": self._workflow_id, "module": GOAL_WORK if goal_work else None})
         if row := passes.of_flow_run(str(ended.state_details.flow_run_id)):
             return self._summary(row)
         raise PulseError(f"The pass did not start. {ended.message}")

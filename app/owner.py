@@ -5,14 +5,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import BinaryIO, NoReturn
 
+from prefect_pulse.app.amending import Amendment, amend
 from prefect_pulse.deployments.connection import connected
 from prefect_pulse.deployments.launch import Ended, is_served, launch
 from prefect_pulse.errors import InputError, PulseError
-from prefect_pulse.ledger import changes, decisions, passes, recovery, runs, serving, workflows
+from prefect_pulse.ledger import changes, decisions, feedback, passes, recovery, runs, serving, workflows
 from prefect_pulse.ledger.tables import Change, Decision, DecisionState, Pass, Run
 from prefect_pulse.policy.actions import SetRule
 from prefect_pulse.policy.modules import Module
 from prefect_pulse.policy.permissions import check_parameters
+from prefect_pulse.policy.redaction import Redactor
 from prefect_pulse.policy.runs import Verdict
 from prefect_pulse.tasks import edits, files
 from prefect_pulse.tasks.after_run import follow
@@ -31,6 +33,8 @@ TRIGGER_PATIENCE_SECONDS = 8
 
 def run(workflow: Workflow, route: str | None = None, step: str | None = None, params: Parameters | None = None) -> Run:
     check_parameters(workflow.plan.steps_of(route, step), params or {})
+    if (given := " ".join(f"{name}={value}" for name, value in (params or {}).items())) != Redactor()(given):
+        raise InputError('A parameter looks like a credential, and Prefect would store it. Use "secrets" for it.')
     ended = launch(RUN, workflow, workflow=workflow.id, route=route, step=step, params=params)
     recovery.sweep(workflow.id)
     return runs.of_flow_run(workflow.id, ended.flow_run_id) or _never_started(ended)
@@ -70,7 +74,7 @@ def record(workflow: Workflow, step_id: str, exit_code: int, log: BinaryIO | Non
     return recorded
 
 
-def answer(ref: str, option: str, note: str | None = None) -> Decision:
+def answer(ref: str, option: str, note: str | None = None, amendment: Amendment | None = None) -> Decision:
     """Writes the answer in the ledger first, so that it is not lost if applying it is cut off."""
     decision = decisions.get(ref)
     workflow = workflows.open_by_id(decision.workflow_id)
@@ -80,12 +84,28 @@ def answer(ref: str, option: str, note: str | None = None) -> Decision:
         action = decision.option(option).action
         if decision.state == "open" and isinstance(action, SetRule) and action.how == "reword" and note:
             edits.edited_soul(workflow, action.with_note(note))  # refuses wording that could not be saved
+        if amendment:
+            amend(decision, option, amendment, workflow)
         decisions.answer(ref, option, note)
         if not (is_served(workflow) and _leaves(ref, "answered", TRIGGER_PATIENCE_SECONDS)):
             launch(ANSWER, workflow, decision=decision.ref)
         while not _leaves(ref, "applying", seconds=1):
             recovery.sweep(workflow.id)
     return decisions.get(ref)
+
+
+def forget(workflow_id: str) -> None:
+    """Its files are not touched, and its history stays in the ledger for the day it is used again."""
+    workflows.forget(workflow_id)
+    with connected():
+        from prefect_pulse.deployments.deploy import undeploy
+
+        undeploy(workflow_id)
+
+
+def give_feedback(workflow: Workflow, text: str) -> None:
+    with redactor(workflow) as redact:
+        feedback.give(workflow.id, redact(text))
 
 
 def undo(ref: str, force: bool = False) -> Change:

@@ -9,7 +9,7 @@ from prefect_pulse import clock
 from prefect_pulse.ledger import news, observations
 from prefect_pulse.ledger.columns import Row
 from prefect_pulse.ledger.database import writing
-from prefect_pulse.ledger.tables import Charge, Concern, Decision, Issue, Pass, Review, Run, StepRun, WorkItem
+from prefect_pulse.ledger.tables import Charge, Concern, Decision, Feedback, Issue, Pass, Review, Run, StepRun, WorkItem
 from prefect_pulse.metrics.observation import Observation
 from prefect_pulse.policy.actions import Option, Question
 from prefect_pulse.policy.modules import GOAL_WORK, TECHNICAL, TITLES
@@ -45,11 +45,21 @@ def add_history(workflow: Workflow, days: int, seed: int = 0) -> None:
             add(Charge, pass_id=held, capped=True, tokens=9000, usd=0.05, at=at)
             status = dice.choice(["done", "done", "dropped", "idea", "in_progress"])
             check = {"metric": "goal", "check_at": at.date(), "links": [f"pulse/work/{number}.md"]}
+            if status == "done":
+                verdict = dice.choice(["worked", "worse", "no_effect", "unclear"])
+                check |= {"since": at.date(), "verdict": verdict, "effect": {"estimate": 0.1, "reason": words(150)}}
             add(WorkItem, title=words(150), detail=words(600), status=status, updated_at=at, **check)
             if number % 7 == 0:
-                key, options = str(number), [Option(id="1", label=words(100))]
+                key, options = str(number), [Option(id=dice.choice(["1", "reject"]), label=words(100))]
                 asked = Question(kind="question", key=key, title=words(150), body=words(600), options=options)
-                answer = {"state": "applied", "answer": "1", "note": words(500), "binding": ""}
+                answer = {
+                    "state": "applied",
+                    "answer": options[0].id,
+                    "note": words(500),
+                    "answered_at": at,
+                    "binding": "",
+                }
+                add(Feedback, text=words(500), at=at)
                 add(Decision, key=key, module=GOAL_WORK, asked=asked.model_dump(), **answer)
                 add(Issue, key=key, module=TECHNICAL, title=words(200), closed_at=at, disposition="fixed")
                 add(Concern, step=workflow.plan.steps[0].id, gist=key, text=words(300), last_seen_at=at, judged=True)

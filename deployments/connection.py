@@ -11,12 +11,16 @@ from prefect_pulse.deployments import embedded
 from prefect_pulse.errors import PulseError
 
 
-@contextmanager
-def connected() -> Iterator[None]:
-    """Enter this before Prefect is first imported, since that import creates a folder under PREFECT_HOME."""
+def set_prefect_home() -> None:
+    """Call this before Prefect is first imported, since that import creates a folder under PREFECT_HOME."""
     owners_home = Path(os.environ.get("PREFECT_HOME") or "~/.prefect").expanduser()
     os.environ.setdefault("PREFECT_PROFILES_PATH", str(owners_home / "profiles.toml"))
     os.environ.setdefault("PREFECT_HOME", str(embedded.prefect_home()))
+
+
+@contextmanager
+def connected() -> Iterator[None]:
+    set_prefect_home()
 
     from prefect.settings import get_current_settings, temporary_settings
 

@@ -6,7 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from prefect import Flow
-from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.objects import VersionInfo
 from prefect.client.schemas.schedules import CronSchedule
 from prefect.deployments.runner import RunnerDeployment
@@ -16,7 +16,7 @@ from prefect.types.entrypoint import EntrypointType
 from prefect_pulse import clock
 from prefect_pulse.deployments import triggers
 from prefect_pulse.errors import InputError
-from prefect_pulse.ledger import schedules
+from prefect_pulse.ledger import leases, schedules
 from prefect_pulse.tasks.prefect_api import named
 from prefect_pulse.tasks.timer import OURS, Wanted, deployment_of, sync_schedules
 from prefect_pulse.workflow.deployments import ANSWER, FIX, MODULES, PASS, RUN, FlowName
@@ -40,6 +40,13 @@ def deploy(client: SyncPrefectClient, workflow: Workflow) -> Deployed:
         FIX: _register(client, FIX, workflow.id, triggers.for_fix(workflow.id, run, watched)),
         ANSWER: _register(client, ANSWER, workflow.id, triggers.for_answer(workflow.id)),
     }
+
+
+def undeploy(workflow_id: str) -> None:
+    with get_client(sync_client=True) as client, leases.held(f"deploy/{workflow_id}"):
+        for deployment in filter(None, (deployment_of(client, name, workflow_id) for name in MODULES)):
+            client.delete_resource_owned_automations(f"prefect.deployment.{deployment.id}")
+            client.delete_deployment(deployment.id)
 
 
 def sync_normal_schedules(client: SyncPrefectClient, workflow: Workflow) -> None:

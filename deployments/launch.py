@@ -31,7 +31,7 @@ class Ended:
 
 def launch(flow: FlowName, workflow: Workflow, /, **parameters: Any) -> Ended:
     with connected():
-        state = _through_the_api(flow, workflow, parameters) or _here(flow, parameters)
+        state = _through_the_api(flow, workflow, parameters) or launch_here(flow, parameters)
     return Ended(str(state.state_details.flow_run_id), state.name or "", state.message or "")
 
 
@@ -48,7 +48,7 @@ def is_served(workflow: Workflow) -> bool:
     )
 
 
-def _here(flow: FlowName, parameters: dict[str, Any]) -> "State[Any]":
+def launch_here(flow: FlowName, parameters: dict[str, Any]) -> "State[Any]":
     from prefect_pulse.deployments.deploy import flow_named
     from prefect_pulse.tasks.announcing import send_events
     from prefect_pulse.tasks.liveness import bury_the_dead

@@ -27,6 +27,8 @@ FIRST_SAMPLE_HOUR = 5
 def register(workflow_id: str) -> Deployed:
     """Brings the deployments, schedules and timer up to date. Files that cannot be read leave them as they were."""
     with get_client(sync_client=True) as client, leases.held(f"deploy/{workflow_id}"):
+        if workflows.registration(workflow_id).forgotten:
+            return {}
         try:
             workflow = workflows.open_by_id(workflow_id)
             deployed = deploy(client, workflow)
@@ -48,13 +50,15 @@ def reconcile(workflow_id: str) -> None:
         workflow = workflows.open_by_id(workflow_id)
     except InputError:
         return  # register has raised the alarm
-    watch(workflow)
-    with get_client(sync_client=True) as client:
-        backstop = _Backstop(client, workflow)
-        backstop.the_pass()
-        backstop.normal_runs()
-        backstop.answers()
-        backstop.a_fix_run()
+    try:
+        watch(workflow)
+    finally:  # A deployment that cannot be read holds up nothing else.
+        with get_client(sync_client=True) as client:
+            backstop = _Backstop(client, workflow)
+            backstop.the_pass()
+            backstop.normal_runs()
+            backstop.answers()
+            backstop.a_fix_run()
 
 
 def look_after(workflow_id: str) -> None:

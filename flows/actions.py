@@ -1,113 +1,85 @@
-"""The one executor. An action that is allowed runs now; any other waits in a decision, and runs here after a yes."""
-
-from collections.abc import Sequence
-from dataclasses import dataclass
+"""An action that is allowed runs now. Any other waits in a decision, and runs through the same executor after a yes."""
 
 from prefect_pulse.errors import Refused
-from prefect_pulse.flows.own_runs import start_run
+from prefect_pulse.flows.executor import Outcome, execute
 from prefect_pulse.flows.review import Review
-from prefect_pulse.ledger import decisions, issues, reviews, runs, workflows
-from prefect_pulse.ledger.database import writing
-from prefect_pulse.ledger.tables import Decision, Run
-from prefect_pulse.policy.actions import (
-    Action,
-    CloseIssue,
-    MarkReviewed,
-    Option,
-    Question,
-    RewireNeed,
-    RunSteps,
-    SetRule,
-    WriteWork,
-)
-from prefect_pulse.policy.modules import DRIFT
-from prefect_pulse.policy.permissions import why_ask
-from prefect_pulse.policy.runs import BAD
-from prefect_pulse.tasks import edits, files
-from prefect_pulse.tasks.binding import binding, shown
+from prefect_pulse.ledger import changes, decisions, reviews, runs
+from prefect_pulse.ledger.tables import Decision
+from prefect_pulse.policy.actions import Action, CallTool, EditFile, Option, Question, RunSteps
+from prefect_pulse.policy.permissions import check_parameters, why_ask
+from prefect_pulse.tasks.binding import as_it_stands
 from prefect_pulse.tasks.inspection import inspect
-from prefect_pulse.wording import listing, one_line
-from prefect_pulse.workflow.folder import PLAN, SOUL, Workflow
+from prefect_pulse.wording import listing
+from prefect_pulse.workflow.folder import Workflow, digest
 
-
-@dataclass(frozen=True)
-class Outcome:
-    text: str
-    run: Run | None = None
-    files: Sequence[str] = ()
-    decision: Decision | None = None
-
-    @property
-    def went_wrong(self) -> bool:
-        return self.run is not None and self.run.status in BAD
+__all__ = ["Outcome", "ask", "attempt"]
 
 
 def attempt(action: Action, review: Review, why: str = "", key: str | None = None) -> Outcome:
     reviews.running(review.row)
     workflow = review.reread()
-    is_run = isinstance(action, RunSteps)
-    if reason := why_ask(action, workflow, drift_due=is_run and bool(inspect(workflow).due)):
-        assert isinstance(action, RunSteps), "other actions that need a yes are put as questions"
+    action = _plainest(action, workflow) if isinstance(action, RunSteps) else action
+    drift_due = isinstance(action, RunSteps | EditFile) and bool(inspect(workflow).due)
+    if reason := why_ask(action, workflow, drift_due):
         decision = ask(_approval(action, why, reason, key), review)
-        return Outcome(f"Not run, because {reason}. The owner is asked in {decision.ref}.", decision=decision)
-    cap = workflow.config.pulse.budget.per_pass_step_runs
-    if isinstance(action, RunSteps) and runs.steps_run_in(review.row.pass_id) + len(action.steps) > cap:
-        raise Refused(f"A pass runs at most {cap} steps (per_pass_step_runs).")
+        return Outcome(f"Not done, because {reason}. The owner is asked in {decision.ref}.", decision=decision)
+    _count(action, review, why)
     return execute(action, workflow, review.row.pass_id)
 
 
 def ask(question: Question, review: Review) -> Decision:
     reviews.running(review.row)
-    words = {"title": review.secrets.redact(question.title), "body": review.secrets.redact(question.body)}
-    question = question.model_copy(update={**words, "shown": shown(question, review.workflow)})
-    return decisions.ask(review.workflow.id, review.row.module, question, binding(question, review.workflow))
+    return decisions.ask(review.workflow.id, review.row.module, *as_it_stands(question, review.workflow))
 
 
-def execute(action: Action, workflow: Workflow, pass_id: int | None) -> Outcome:
-    """Only for an action that the permission check, or the owner, has allowed."""
+def _plainest(action: RunSteps, workflow: Workflow) -> RunSteps:
+    """Spelling out a default does not make a refused run a new one."""
+    steps = [workflow.plan.step(name) for name in action.steps]
+    check_parameters(steps, action.params)
+    given = [(name, value, step) for step in steps for name, value in step.params_with(action.params).items()]
+    differing = {name: value for name, value, step in given if value != step.params[name]}
+    return action.model_copy(update={"params": dict(sorted(differing.items()))})
+
+
+def _count(action: Action, review: Review, why: str) -> None:
+    """Holds the cap on what one pass does. What reaches outside is recorded first, in case it is cut off."""
+    workflow, pass_id = review.workflow, review.row.pass_id
+    cap, key = workflow.config.pulse.budget.per_pass_step_runs, f"outward/{review.row.started_at}"
+    if isinstance(action, RunSteps) and runs.steps_run_in(pass_id) + len(action.steps) > cap:
+        raise Refused(f"A pass runs at most {cap} steps (per_pass_step_runs).")
+    if _is_outward(action, workflow):
+        if changes.times(workflow.id, key) >= cap:
+            raise Refused(f"A pass does at most {cap} outward things (per_pass_step_runs).")
+        changes.note_act(
+            workflow.id, review.secrets.redact(f"Unasked, as Full allows: {_name(action)}. {why}".strip()), key
+        )
+
+
+def _is_outward(action: Action, workflow: Workflow) -> bool:
     if isinstance(action, RunSteps):
-        run, kept = start_run(action, workflow, pass_id)
-        trouble = [f"{step.step} {step.reason}" for step in runs.steps_of(run) if step.reason]
-        return Outcome("; ".join([f"Run {run.ref}: {run.status}", *trouble]) + ".", run, kept)
-    if isinstance(action, MarkReviewed):
-        return _mark_reviewed(action.step, workflow)
-    if isinstance(action, CloseIssue):
-        issues.close(issues.Ending(issues.get(action.issue).id, "not_a_problem", "You closed it."))
-        return Outcome(f"Issue {action.issue} is closed.")
-    with files.turn_on(workflow.id) as folder:
-        match action:
-            case WriteWork():
-                title = action.headline or f"Wrote {action.path}"
-                content = {action.path: action.content.encode(errors="replace")}
-                folder.write(title, content, key=action.key, announced=bool(action.headline))
-                return Outcome(f"Wrote {action.path}.", files=[action.path])
-            case RewireNeed():
-                title = f'Rewired step "{action.step}" to need {action.new}, since {action.old} was renamed.'
-                plan = {PLAN: edits.rewired_plan(workflow, action).encode()}
-                folder.write(title, plan, key=action.key, announced=True)
-                return Outcome(title)
-            case SetRule():
-                done = {"confirm": "Confirmed", "remove": "Removed", "reword": "Reworded"}[action.how]
-                title = f'{done} the rule "{one_line(action.rule, 200)}" in {SOUL}.'
-                change = folder.write(title, {SOUL: edits.edited_soul(workflow, action).encode()})
-                return Outcome(f"{title} To take it back: pulse undo {change.ref}" if change else title)
+        return any(workflow.effects_of(workflow.plan.step(name)) != "none" for name in action.steps)
+    return isinstance(action, CallTool) and workflow.config.server(action.server).effects_of(action.tool) != "none"
 
 
-def _mark_reviewed(step: str, workflow: Workflow) -> Outcome:
-    mark = inspect(workflow).marks[step]
-    with writing():
-        workflows.mark_reviewed(workflow.id, {step: mark})
-        for issue in (issue for issue in issues.open_issues(workflow.id, DRIFT) if issue.step == step):
-            issues.close(issues.Ending(issue.id, "not_a_problem", "You marked the step reviewed."))
-    return Outcome(f'Step "{step}" is marked reviewed.')
+def _name(action: Action) -> str:
+    match action:
+        case RunSteps():
+            return f"{'Retry' if action.purpose == 'retry' else 'Run'} {listing(action.steps)}"
+        case CallTool():
+            return f"Call {action.tool} on {action.server}"
+        case EditFile():
+            return f"Change {action.path}"
+        case _:
+            raise Refused("Only the owner can do that.")
 
 
-def _approval(action: RunSteps, why: str, reason: str, key: str | None) -> Question:
+def _approval(action: Action, why: str, reason: str, key: str | None) -> Question:
     return Question(
         kind="approval",
-        key=key or f"run/{action.model_dump_json()}",
-        title=f"{'Retry' if action.purpose == 'retry' else 'Run'} {listing(action.steps)}?",
+        # Without the model's own words and file names, so that neither makes a refused thing new.
+        key=key or f"approval/{digest(action.model_dump_json(exclude={'why', 'inputs'}))}",
+        title=f"{_name(action)}?",
         body=f"{why} Pulse asks because {reason}.".strip(),
-        options=[Option(id="approve", label="Run it now", action=action), Option(id="reject", label="Do not run it")],
+        options=[Option(id="approve", label="Do it now", action=action), Option(id="reject", label="Do not do it")],
         recommendation="approve",
     )

@@ -5,16 +5,20 @@ from prefect.client.schemas import State
 from prefect.states import Completed, Failed
 
 from prefect_pulse.errors import InputError, PulseError
-from prefect_pulse.flows.actions import execute
-from prefect_pulse.ledger import decisions, leases, workflows
-from prefect_pulse.ledger.tables import Decision
+from prefect_pulse.flows.executor import execute
+from prefect_pulse.ledger import decisions, leases, work_items, workflows
+from prefect_pulse.ledger.database import writing
+from prefect_pulse.ledger.tables import Decision, DecisionState
 from prefect_pulse.policy.actions import SetRule
 from prefect_pulse.tasks import files
-from prefect_pulse.tasks.binding import binding, shown
+from prefect_pulse.tasks.binding import as_it_stands, still_holds
 from prefect_pulse.tasks.liveness import alive
 from prefect_pulse.tasks.progress import say
+from prefect_pulse.wording import clip
 from prefect_pulse.workflow.deployments import ANSWER
 from prefect_pulse.workflow.folder import Workflow
+
+MAX_OUTCOME = 1000
 
 
 @flow(name=ANSWER, flow_run_name="Answer to {decision}", persist_result=False)
@@ -36,29 +40,29 @@ def apply_answer(decision: str) -> State[None]:
 
 def ask_again(decision: Decision, workflow: Workflow, why: str) -> None:
     try:
-        question = decision.question.model_copy(update={"shown": shown(decision.question, workflow)})
-        decisions.ask_again(decision, why, question, binding(question, workflow))
+        question, binding = as_it_stands(decision.question, workflow)
     except InputError as gone:
-        decisions.settle(decision, "withdrawn", f"It no longer applies. {gone}")
+        _settle(decision, workflow, "withdrawn", f"It no longer applies. {gone}")
+        return
+    with writing():
+        work_items.follow_answer(decision, workflow.today(), decisions.ask_again(decision, why, question, binding))
 
 
 def _apply(decision: Decision, workflow: Workflow) -> None:
     action = decision.chosen.action
     if action is None:
-        decisions.settle(decision, "applied", "Noted.")
-        return
-    if isinstance(action, SetRule):
-        action = action.with_note(decision.note)
-    if not _still_holds(decision, workflow):
+        _settle(decision, workflow, "applied", "Noted.")
+    elif not still_holds(decision.question, decision.binding, workflow):
         ask_again(decision, workflow, "What you were shown has changed, so nothing was done.")
-        return
-    say(f"Applying {decision.ref}…")
-    outcome = execute(action, workflow, pass_id=None)
-    decisions.settle(decision, "failed" if outcome.went_wrong else "applied", " ".join([outcome.text, *outcome.files]))
+    else:
+        say(f"Applying {decision.ref}…")
+        outcome = execute(action.with_note(decision.note) if isinstance(action, SetRule) else action, workflow, None)
+        _settle(
+            decision, workflow, "failed" if outcome.went_wrong else "applied", " ".join([outcome.text, *outcome.files])
+        )
 
 
-def _still_holds(decision: Decision, workflow: Workflow) -> bool:
-    try:
-        return binding(decision.question, workflow) == decision.binding
-    except InputError:
-        return False
+def _settle(decision: Decision, workflow: Workflow, state: DecisionState, outcome: str) -> None:
+    with writing():
+        decisions.settle(decision, state, clip(outcome, MAX_OUTCOME))
+        work_items.follow_answer(decisions.get(decision.ref), workflow.today())

@@ -7,7 +7,7 @@ from prefect_pulse.ledger.database import writing
 from prefect_pulse.policy.actions import Option, Question, RunSteps
 from prefect_pulse.policy.catch_up import must_ask
 from prefect_pulse.policy.modules import TECHNICAL
-from prefect_pulse.tasks.binding import binding, shown
+from prefect_pulse.tasks.binding import as_it_stands
 from prefect_pulse.wording import moment
 from prefect_pulse.workflow.config import Schedule
 from prefect_pulse.workflow.folder import Workflow
@@ -38,6 +38,5 @@ def catch_up(workflow: Workflow, schedule: Schedule) -> str | None:
         body=f"It was due on {moment(due, workflow.zone)}, over 12 hours ago, and it may reach outside the folder.",
         options=[Option(id="approve", label="Run it now", action=late), Option(id="reject", label="Skip this one")],
     )
-    question = question.model_copy(update={"shown": shown(question, workflow)})
-    decision = decisions.ask(workflow.id, TECHNICAL, question, binding(question, workflow))
+    decision = decisions.ask(workflow.id, TECHNICAL, *as_it_stands(question, workflow))
     return f"It is over 12 hours late, so you are asked in {decision.ref}."

@@ -14,11 +14,12 @@ from prefect_pulse.policy.runs import Origin
 from prefect_pulse.settings import home
 from prefect_pulse.tasks import files
 from prefect_pulse.tasks.after_run import follow
-from prefect_pulse.tasks.scratch import Scratch, read_within_limit
+from prefect_pulse.tasks.scratch import Scratch, read_within_limit, require_relocatable
 from prefect_pulse.tasks.secrets import Secrets
 from prefect_pulse.tasks.steps.setting import Setting
 from prefect_pulse.workflow.folder import WORK, Workflow
-from prefect_pulse.workflow.paths import files_at
+from prefect_pulse.workflow.paths import confine, files_at
+from prefect_pulse.workflow.plan import Step
 from prefect_pulse.workflow.privacy import Privacy
 
 
@@ -38,18 +39,20 @@ def start_run(action: RunSteps, workflow: Workflow, pass_id: int | None) -> tupl
                 follow(workflow, run)
         return run, []
 
+    stand_ins = {need: confine(workflow.folder, name).read_bytes() for need, name in action.inputs.items()}
     with TemporaryDirectory(prefix="scratch-", dir=home()) as spare:
         if all(workflow.effects_of(step) == "none" for step in steps):
+            require_relocatable(workflow, steps)
             with files.turn_on(workflow.id):
-                scratch = Scratch(workflow, Path(spare).resolve())
+                scratch = Scratch(workflow, Path(spare).resolve(), stand_ins)
             with leases.held(leases.own_lease("run")) as holder:
                 run, written = run_in(scratch.path, holder), scratch.written()
         else:
             # A step that reaches outside must see the real folder, where it notes what it has already sent.
-            outputs = [output for step in steps for output in step.outputs]
             with (
                 files.turn_on(workflow.id) as folder,
-                _outputs_set_apart(workflow, outputs, Path(spare)) as written,
+                folder.standing_in(stand_ins),
+                _outputs_set_apart(workflow, steps, Path(spare)) as written,
             ):
                 run = run_in(folder.path, folder.holder)
 
@@ -60,21 +63,29 @@ def start_run(action: RunSteps, workflow: Workflow, pass_id: int | None) -> tupl
 
 
 @contextmanager
-def _outputs_set_apart(workflow: Workflow, outputs: list[str], spare: Path) -> Iterator[dict[str, bytes]]:
-    """Fills the dict with what the block writes to these outputs, and puts the earlier files back."""
+def _outputs_set_apart(workflow: Workflow, steps: list[Step], spare: Path) -> Iterator[dict[str, bytes]]:
+    """Fills the dict with what the block writes to the steps' outputs, and puts back those that another step needs.
+
+    The rest stay as they were written: they are a step's own record of what it has sent.
+    """
+    outputs = [output for step in steps for output in step.outputs]
+    needs = [workflow.folder / need for step in workflow.plan.steps if step not in steps for need in step.needs]
+
+    def is_needed(file: Path) -> bool:
+        return any(map(file.is_relative_to, needs))
 
     def stamps() -> dict[Path, int]:
         return {file: file.stat().st_mtime_ns for output in outputs for file in files_at(workflow.folder / output)}
 
     before, privacy = stamps(), Privacy(workflow)
-    copies = {file: shutil.copy2(file, spare / str(number)) for number, file in enumerate(before)}
+    copies = {file: shutil.copy2(file, spare / str(number)) for number, file in enumerate(filter(is_needed, before))}
     written: dict[str, bytes] = {}
     try:
         yield written
     finally:
         fresh = [file for file, stamp in stamps().items() if before.get(file) != stamp]
         written |= read_within_limit(workflow.folder, [file for file in fresh if not privacy.is_private(file)])
-        for file in fresh:
+        for file in filter(is_needed, fresh):
             file.unlink()
         for file in (file for file in copies if not file.exists()):
             file.parent.mkdir(parents=True, exist_ok=True)

@@ -1,5 +1,8 @@
 """A pass: the Gate, the four modules in order, and the report."""
 
+from contextlib import suppress
+
+import httpx
 from prefect import flow
 from prefect.client.schemas import State
 
@@ -50,5 +53,6 @@ def pulse_pass(workflow: str, module: Module | None = None, automatic: bool = Fa
                     stop_if_cancelled()
                 close_pass(row.id)
     finally:
-        sync_timer(workflow)
+        with suppress(httpx.HTTPError):  # The ledger has the time, and reconcile will tell Prefect.
+            sync_timer(workflow)
     return state_of(row)

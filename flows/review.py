@@ -1,7 +1,7 @@
 """What the four modules share: the review that each works in, and the subflow around it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from prefect import Flow, flow
@@ -22,6 +22,9 @@ from prefect_pulse.workflow.folder import Workflow
 class Review:
     row: tables.Review
     workflow: Workflow
+    addresses: set[str] = field(default_factory=set)
+    """Those that a search or a fetched page has shown in this review."""
+    pages: dict[str, str] = field(default_factory=dict)
 
     def reread(self) -> Workflow:
         """The owner may move the slider, or edit a file, while a model thinks."""

@@ -8,11 +8,14 @@ from prefect_pulse.flows.review import Review, module_flow
 from prefect_pulse.ledger import concerns, decisions, health, issues, reviews, runs
 from prefect_pulse.ledger.database import writing
 from prefect_pulse.ledger.reviews import Result
-from prefect_pulse.ledger.tables import Issue
+from prefect_pulse.ledger.tables import Issue, Run, StepRun
 from prefect_pulse.policy.actions import CloseIssue, Option, Question, RunSteps
 from prefect_pulse.policy.modules import TECHNICAL
 from prefect_pulse.tasks.inspection import inspect
 from prefect_pulse.wording import count, listing, one_line
+from prefect_pulse.workflow.folder import Workflow
+from prefect_pulse.workflow.paths import files_at
+from prefect_pulse.workflow.plan import Step
 
 _YOURS = "The repair is yours to make; this closes once the step runs well."
 
@@ -65,7 +68,7 @@ def _ask_about(issue: Issue, review: Review) -> None:
         return
     options = [
         Option(id="close", label="No, close it", action=CloseIssue(issue=issue.ref)),
-        Option(id="keep", label="Yes, keep it open"),
+        Option(id="mine", label="Yes, and I will see to it myself", action=CloseIssue(issue=issue.ref)),
     ]
     title, body = f"Is this still a problem? {one_line(issue.title, 200)}", one_line(issue.detail, 600)
     decision = ask(Question(kind="question", key=issue.subject, title=title, body=body, options=options), review)
@@ -74,12 +77,9 @@ def _ask_about(issue: Issue, review: Review) -> None:
 
 def _work_on(issue: Issue, review: Review, retried: dict[str | None, str]) -> None:
     step = review.workflow.plan.step(issue.step or "")
-    if any(last.status == "missed" for last in runs.latest(issue.workflow_id, step.id)):
-        # A retry would go well, close the issue, and hide that the timer has stopped.
-        issues.set_aside(issue, "Check whatever should have started it. This closes once the step runs again.")
-        return
-    if not review.workflow.is_harmless(step):
-        issues.set_aside(issue, f"It was not retried, since the step is not declared harmless. {_YOURS}")
+    [last] = runs.latest(issue.workflow_id, step.id)
+    if why_not := _why_no_retry(step, last, review.workflow):
+        issues.set_aside(issue, why_not)
         return
     if inspect(review.workflow).due:
         issues.note(issue, "A retry waits for Plan Drift to clear the plan.")
@@ -91,7 +91,39 @@ def _work_on(issue: Issue, review: Review, retried: dict[str | None, str]) -> No
             retried[step.id] = f"It was not retried. {refusal}"
         else:
             retried[step.id] = _describe(outcome)
+            if outcome.run and outcome.run.status == "ok":
+                _offer_the_rest(runs.of_step(last), step, review)
     issues.set_aside(issue, retried[step.id])
+
+
+def _why_no_retry(step: Step, last: StepRun, workflow: Workflow) -> str | None:
+    if last.status == "missed":  # A retry would go well, close the issue, and hide that the timer has stopped.
+        return "Check whatever should have started it. This closes once the step runs again."
+    written = [file.stat().st_mtime for output in step.outputs for file in files_at(workflow.folder / output)]
+    reasons = {
+        "the step is not declared harmless": not workflow.is_harmless(step),
+        "that run had parameters of its own": runs.of_step(last).had_params,
+        "its output has been written since": last.ended_at and max(written, default=0) > last.ended_at.timestamp(),
+    }
+    return next((f"It was not retried, since {reason}. {_YOURS}" for reason, holds in reasons.items() if holds), None)
+
+
+def _offer_the_rest(stopped: Run, step: Step, review: Review) -> None:
+    """A good retry mends one step. The newsletter has still not gone out."""
+    known, latest = {it.id for it in review.workflow.plan.steps}, runs.last(stopped.workflow_id)
+    if not stopped.later_steps or not known.issuperset(stopped.later_steps) or (latest and latest.id != stopped.id):
+        return
+    rest = RunSteps(steps=stopped.later_steps, purpose="late")
+    options = [
+        Option(id="approve", label="Run them now", action=rest),
+        Option(id="reject", label="Wait for the next run"),
+    ]
+    body = f'Run {stopped.ref} stopped at "{step.id}", which has now run well on a retry.'
+    title = f"Run the rest: {listing(rest.steps)}?"
+    ask(
+        Question(kind="approval", key=decisions.THE_REST, title=title, body=body, bound_to=body, options=options),
+        review,
+    )
 
 
 def _describe(retry: Outcome) -> str:

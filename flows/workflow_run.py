@@ -8,7 +8,7 @@ from prefect.states import Cancelled, Completed
 
 from prefect_pulse import errors
 from prefect_pulse.flows.catch_up import catch_up
-from prefect_pulse.ledger import recovery, runs, workflows
+from prefect_pulse.ledger import decisions, recovery, rule_tests, runs, workflows
 from prefect_pulse.ledger.runs import StepResult
 from prefect_pulse.ledger.tables import Run, StepRun
 from prefect_pulse.policy.permissions import check_parameters
@@ -58,10 +58,17 @@ def workflow_run(
         steps = loaded.plan.steps_of(route, step)
         check_parameters(steps, params or {})
         run = Run(workflow_id=workflow, origin="owner", route=route, holder=folder.holder, flow_run_id=flow_run_id)
+        test = None if step else rule_tests.under_way(loaded, route)
+        given, variants = (test.params | (params or {}), {test.rule: test.wording}) if test else (params or {}, {})
+        run.had_params = bool(given)
+        if not step:
+            decisions.withdraw(workflow, decisions.THE_REST, "The workflow has run again.")
         try:
-            run = run_steps(steps, Setting(loaded, runs.start(run), folder.path, Secrets(loaded), params or {}))
+            run = run_steps(steps, Setting(loaded, runs.start(run), folder.path, Secrets(loaded), given, variants))
         except errors.Cancelled:
             return Cancelled(message=f"Run {run.ref} was cancelled.")
+        if test and run.status == "ok":
+            rule_tests.count_run(loaded, test)
         if timed is None or timed.pulse_mode == "basic":
             follow(loaded, run)
     return _state(run.status, f"Run {run.ref}: {run.status}.")
@@ -85,6 +92,7 @@ def run_steps(steps: list[Step], setting: Setting) -> Run:
             if step.id not in so_far:
                 state.result()  # raises whatever cut it off
             if so_far[step.id].status == "failed":
+                runs.note_unreached(setting.run, [later.id for later in steps[steps.index(step) + 1 :]])
                 break
     except BaseException as error:
         runs.finish(setting.run, cut_off="cancelled" if was_stopped(error) else "lost")

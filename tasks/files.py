@@ -44,13 +44,7 @@ class Folder:
         undoes: Change | None = None,
     ) -> Change | None:
         """Returns None when the files hold that already."""
-        try:
-            versions = {
-                name: [store_version(self._read(name)), store_version(content)] for name, content in contents.items()
-            }
-        except OSError as error:
-            raise InputError(f"Cannot write {listing(list(contents))}: {error.strerror}.") from None
-        files = {name: pair for name, pair in versions.items() if pair[0] != pair[1]}
+        files = self._versions(contents)
         if not files and not undoes:
             return None
         change = Change(workflow_id=self.workflow_id, title=title, key=key, files=files)
@@ -67,16 +61,35 @@ class Folder:
             raise
         return changes.commit(change, undoes)
 
-    def undo(self, ref: str, force: bool = False) -> Change:
+    @contextmanager
+    def standing_in(self, contents: Contents) -> Iterator[None]:
+        """Other contents for the length of the block. The write is never committed, so a kill rolls it back too."""
+        files = self._versions(contents)
+        stats = {path: path.stat() for name in files if (path := confine(self.path, name)).exists()}
+        change = changes.begin(Change(workflow_id=self.workflow_id, title="Stood in for a run", files=files))
+        try:
+            for name, (_, after) in files.items():
+                self._put(name, after)
+            yield
+        finally:
+            for name, (before, _) in files.items():
+                self._put(name, before)
+            for path, stat in stats.items():  # An old file must not look freshly written.
+                os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+            changes.abandon(change)
+
+    def undo(self, ref: str, force: bool = False, by_owner: bool = True) -> Change:
         """An undo is a change too, so what a forced one overwrites can be had back."""
         change = changes.get(ref)
+        if not change.files:
+            raise InputError(f"{change.ref} changed no file, so it cannot be undone.")
         if change.state != "applied":
             raise InputError(f"{change.ref} is {change.state}, so there is nothing to undo.")
         edited = [name for name, (_, after) in change.files.items() if self._version(name) != after]
         if edited and not force:
             raise ChangedSince(f"{listing(edited)} changed after {change.ref}. Undoing it discards those edits too.")
         earlier = {name: _fetch(before) for name, (before, _) in change.files.items()}
-        undone = self.write(f"Undid {change.ref}: {change.title}", earlier, by_owner=True, undoes=change)
+        undone = self.write(f"Undid {change.ref}: {change.title}", earlier, by_owner=by_owner, undoes=change)
         assert undone
         return undone
 
@@ -87,6 +100,13 @@ class Folder:
             if (draft := confine(self.path, name).with_name(_DRAFT)).exists():
                 draft.unlink()
         changes.abandon(change)
+
+    def _versions(self, contents: Contents) -> dict[str, list[str | None]]:
+        try:
+            versions = {name: [store_version(self._read(name)), store_version(new)] for name, new in contents.items()}
+        except OSError as error:
+            raise InputError(f"Cannot write {listing(list(contents))}: {error.strerror}.") from None
+        return {name: pair for name, pair in versions.items() if pair[0] != pair[1]}
 
     def _put(self, name: str, version: str | None) -> None:
         _put(confine(self.path, name), _fetch(version), _DRAFT)

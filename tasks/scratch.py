@@ -1,18 +1,24 @@
 """A throwaway copy of a workflow's folder, with no private file in it."""
 
+import re
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 from prefect_pulse.errors import Refused
 from prefect_pulse.workflow.folder import WORK, Workflow
+from prefect_pulse.workflow.plan import Step
 from prefect_pulse.workflow.privacy import Privacy
+from prefect_pulse.workflow.scripts import code_files, source_of
 
 MAX_BYTES = 1_000_000_000
 MAX_RESULT_BYTES = 50_000_000
+_INSTALLED = (".venv", "venv", "node_modules")
+"""Libraries that a step runs on. They are linked to, not copied."""
 
 
 class Scratch:
-    def __init__(self, workflow: Workflow, path: Path) -> None:
+    def __init__(self, workflow: Workflow, path: Path, stand_ins: Mapping[str, bytes] | None = None) -> None:
         self.path = path
         self._origin, self._origin_privacy = workflow.folder, Privacy(workflow)
         needs = [workflow.folder / need for step in workflow.plan.steps for need in step.needs]
@@ -27,6 +33,11 @@ class Scratch:
             copy = path / file.relative_to(workflow.folder)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(file, copy)
+        for name, content in (stand_ins or {}).items():
+            (path / name).parent.mkdir(parents=True, exist_ok=True)
+            (path / name).write_bytes(content)
+        for name in (name for name in _INSTALLED if (workflow.folder / name).is_dir() and not (path / name).exists()):
+            (path / name).symlink_to(workflow.folder / name)
         for output in workflow.producers:
             (path / output).parent.mkdir(parents=True, exist_ok=True)
         self._privacy = Privacy(Workflow(path, workflow.config, workflow.plan, workflow.soul))
@@ -43,6 +54,19 @@ class Scratch:
 
     def _stamps(self) -> dict[Path, int]:
         return {file: file.stat().st_mtime_ns for file in self._privacy.public_files()}
+
+
+def require_relocatable(workflow: Workflow, steps: list[Step]) -> None:
+    """A step that names its folder in full would write in the real one, even when run from a copy."""
+    folder, names = workflow.folder, [str(workflow.folder)]
+    if folder != Path.home() and folder.is_relative_to(Path.home()):
+        names += [f"{home}/{folder.relative_to(Path.home())}" for home in ("~", "$HOME", "${HOME}")]
+    # Its own interpreter may be named in full.
+    in_full = re.compile(rf"(?:{'|'.join(map(re.escape, names))})(?![\w.-]|/\.?venv/)")
+    for step in steps:
+        texts = [step.run or "", *step.checks, *(source_of(folder / name) for name in code_files(step, folder))]
+        if any(map(in_full.search, texts)):
+            raise Refused(f'Step "{step.id}" names its folder by its full path, so it cannot be run in a copy.')
 
 
 def read_within_limit(folder: Path, files: list[Path]) -> dict[str, bytes]:

@@ -17,6 +17,8 @@ from prefect_pulse.workflow.paths import from_folder
 from prefect_pulse.workflow.privacy import Privacy
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH_STRING", re.IGNORECASE)
+_WARY_NAME = re.compile(r"PASS|PWD|PIN|AUTH|DSN|HOOK|PRIVATE|SALT|SESSION|COOKIE|SIGN", re.IGNORECASE)
+_PLAIN_VALUE = re.compile(r"(?:https?://)?[a-z][a-z_./ -]{0,60}|[A-Z][a-z ]{0,30}|\d{1,5}")
 _SETTING = re.compile(r"""^(?:export\s+)?[\w.-]+ *= *["']?(.*?)["']?(?: +#.*)?\s*$""", re.MULTILINE)
 _NAMED = re.compile(r"""(?:key|token|secret|passw(?:or)?d)["']?(?:: *| +)["']?([^\s"',]+)""", re.IGNORECASE)
 _TOKEN = re.compile(r"(?=[\w+/=.-]{0,100}\d)(?=[\w+/=.-]{0,100}[A-Za-z]{2})[\w+/=.-]{16,}")
@@ -40,6 +42,17 @@ class Secrets:
                 f'or in a Prefect Secret block named "{_block_name(missing[0])}"'
             )
         return {name: self._declared[name] for name in names}
+
+    def settings(self, names: Iterable[str]) -> dict[str, str]:
+        return {name: self._local[name] for name in names if name in self._local}
+
+    def redact_input(self, text: str) -> str:
+        """For what a prompt step works on, where hiding a site's address or a list's name would spoil the work."""
+        files = (read_env_file(path) for path in self._workflow.folder.glob(".env*") if path.is_file())
+        plain = {
+            value for it in (self._env_file, *files) for name, value in it.items() if value and is_plain(name, value)
+        }
+        return Redactor([*self._declared.values(), *self._guesses() - plain])(text)
 
     def fill(self, template: str) -> str:
         """Puts each secret in the place of its ${NAME}."""
@@ -77,12 +90,15 @@ class Secrets:
 
     @cached_property
     def _redactor(self) -> Redactor:
-        """Beyond the declared secrets, it knows whatever a step could print from a private file."""
+        return Redactor([*self._declared.values(), *self._guesses()])
+
+    def _guesses(self) -> set[str]:
+        """Beyond the declared secrets: whatever a step could print from a private file."""
         guesses = {value for name, value in os.environ.items() if _SECRET_NAME.search(name) and value[:1] != "/"}
         guesses.update(filter(None, self._env_file.values()), self._from_files or self._in_private_files())
         public = "".join(map(self._workflow.text, OWNER_FILES))
-        undeclared = [value for value in guesses if len(value) >= _SHORTEST_GUESS and value not in public]
-        return Redactor([*self._declared.values(), *undeclared])
+        guesses -= set(self.settings(name for step in self._workflow.plan.steps for name in step.variables).values())
+        return {value for value in guesses if len(value) >= _SHORTEST_GUESS and value not in public}
 
     def _in_private_files(self) -> Iterator[str]:
         privacy = Privacy(self._workflow)
@@ -95,6 +111,11 @@ class Secrets:
                 yield from alone
                 for shape in (_SETTING, _NAMED, _TOKEN):
                     yield from shape.findall(text)[:_MOST_WORDS_A_FILE]
+
+
+def is_plain(name: str, value: str) -> bool:
+    """Whether neither a variable's name nor its value looks at all like a secret."""
+    return not (_SECRET_NAME.search(name) or _WARY_NAME.search(name)) and bool(_PLAIN_VALUE.fullmatch(value))
 
 
 def read_env_file(path: Path) -> dict[str, str | None]:

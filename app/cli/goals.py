@@ -38,7 +38,7 @@ class Words:
     choice: list[str] = field(default_factory=list)
     """A rule of taste or strategy. Pulse may challenge it, with evidence."""
     rule: list[str] = field(default_factory=list)
-    """A rule of no stated class. It is treated as a boundary."""
+    """A rule for Goal Work to classify. Until then it is treated as a boundary."""
     remove: list[str] = field(default_factory=list)
     """A goal or a rule to remove."""
 

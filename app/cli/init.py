@@ -1,5 +1,6 @@
 import os
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +12,7 @@ from prefect_pulse.app.cli.check import problems
 from prefect_pulse.app.cli.terminal import ask, is_interactive, show
 from prefect_pulse.deployments.connection import connected
 from prefect_pulse.errors import InputError
-from prefect_pulse.tasks.secrets import read_env_file
+from prefect_pulse.tasks.secrets import is_plain, read_env_file
 from prefect_pulse.wording import listing
 from prefect_pulse.workflow.plan import Effects, Step
 from prefect_pulse.workflow.scripts import entry_files
@@ -91,13 +92,16 @@ def _around_command(
     draft = Step(id="main", run=command)
     name = next((creating.slug(Path(script).stem) for script in entry_files(draft, folder)), "") or draft.id
     hints, env_file = suggest_for(draft, folder), folder / ".env"
+    available = read_env_file(env_file) | dict(os.environ)
+    plain = [name for name in hints.secrets if name not in (secret or ()) and is_plain(name, available.get(name) or "")]
+    hints = replace(hints, secrets=[name for name in hints.secrets if name not in plain])
     if is_interactive():
         declared = _ask(hints, effects, secret, host)
     else:
         # A script keeps the variables that it reads and that are set today. Effects are never assumed.
-        available = {*os.environ, *read_env_file(env_file)}
         secret = secret or [name for name in hints.secrets if name in available]
         declared = {"effects": effects, "secrets": [*secret], "hosts": [*(host or [])]}
+    declared["variables"] = [*plain]
     step: dict[str, JsonValue] = {"id": name, "run": command, **declared, "outputs": [*(output or [])]}
     settings = settings | ({"env_file": ".env"} if env_file.is_file() else {})
     workflow = creating.create(folder, [{field: value for field, value in step.items() if value}], settings)

@@ -1,5 +1,6 @@
 """The entry point. It exits 0 when a command did its job, 1 when a run, a pass or a check failed, 2 on wrong input."""
 
+import gc
 import logging
 import os
 import sys
@@ -24,14 +25,17 @@ COMMANDS = {
     "now": "Run a pass now.",
     "status": "Show what Pulse did, and what needs you.",
     "answer": "Answer a decision.",
+    "feedback": "Tell Goal Work something.",
     "undo": "Take back a change.",
     "autonomy": "Show or set what Pulse may do without asking.",
     "schedule": "Show, pin or unpin the times of passes.",
     "serve": "Run the schedules, passes and fix runs. Leave this running.",
+    "mcp": "Let your own assistant do a pass, over MCP.",
     "fix": "Start a fix run.",
     "doctor": "Check the model, the server and the notifier.",
     "restore": "Restore a backup into an empty folder.",
     "migrate": "Upgrade an older workflow.json, and bring in its backlog.",
+    "forget": "Stop looking after a workflow.",
     "notes": "Show past reviews and their notes.",
     "schema": "Print the JSON Schema of workflow.json or plan.json.",
 }
@@ -52,6 +56,14 @@ def application(arguments: list[str]) -> App:
             summary = f"{summary}\n\n{details}"
         app.command(path, name=name, help=summary, sort_key=order)
     return app
+
+
+def run_and_exit() -> None:
+    """A command's time goes on imports, which make little garbage. Collecting it, then and at exit, costs a fifth."""
+    gc.set_threshold(500_000)
+    code = main()
+    gc.freeze()
+    sys.exit(code)
 
 
 def main(arguments: list[str] | None = None) -> int:

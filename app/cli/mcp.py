@@ -1,9 +1,7 @@
 import asyncio
-import os
-from pathlib import Path
 
 from prefect_pulse.app.cli.arguments import Dir
-from prefect_pulse.deployments import embedded
+from prefect_pulse.deployments.connection import set_prefect_home
 from prefect_pulse.errors import InputError
 from prefect_pulse.ledger import workflows
 
@@ -17,10 +15,7 @@ def mcp(reference: Dir, /, *, idle_minutes: float = 30) -> None:
     if not idle_minutes > 0:
         raise InputError("--idle-minutes must be more than 0.")
     workflow = workflows.open_workflow(reference)
-    # Listing the tools imports Prefect before any connection is made, and that import fixes where its home is.
-    owners_home = Path(os.environ.get("PREFECT_HOME") or "~/.prefect").expanduser()
-    os.environ.setdefault("PREFECT_PROFILES_PATH", str(owners_home / "profiles.toml"))
-    os.environ.setdefault("PREFECT_HOME", str(embedded.prefect_home()))
+    set_prefect_home()  # Listing the tools imports Prefect before any connection is made.
 
     from prefect_pulse.app.mcp import PulseServer
 

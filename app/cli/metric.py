@@ -135,6 +135,7 @@ def show_values(reference: Dir, metric_id: MetricId, /, *, json: Json = False) -
         return
     heading(f"{chosen.title}: {check.state.replace('_', ' ')}")
     show(check.reason)
+    show(measures.lifts(workflow, chosen))
     for day, value in list(values.items())[-DAYS_SHOWN:]:
         show(f"{day} {day:%a} {value:>14,.10g}", "  ")
     if not values:

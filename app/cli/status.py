@@ -35,9 +35,13 @@ def _list_all(json: bool) -> None:
         heading(f"{it.id} ({it.folder})")
         waiting = f"{count(len(it.needs_you), 'decision')} for you, {count(len(it.issues.open), 'open issue')}"
         show(f"Goal: {it.goal.state.replace('_', ' ')}. {waiting}.", "  ")
+        for alarm in it.alarms:
+            show(alarm, "  ", "  ")
+        if it.last_run:
+            show(f"Last run: {it.last_run.status}.", "  ")
         show(next_line(it, zone), "  ", "  ")
     for problem in unreadable:
         heading(f"{problem['id']} ({problem['folder']})")
-        show(problem["error"], "  ", "  ")
+        show(f"{problem['error']} If it is gone for good: pulse forget {problem['id']}", "  ", "  ")
     if not found and not unreadable:
         show("No workflows yet. Try pulse demo, or pulse init DIR --command CMD.")

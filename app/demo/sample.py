@@ -9,12 +9,15 @@ from pathlib import Path
 
 from prefect_pulse.app.creating import new_id
 from prefect_pulse.errors import InputError
-from prefect_pulse.ledger import workflows
+from prefect_pulse.ledger import work_items, workflows
+from prefect_pulse.ledger.database import writing
+from prefect_pulse.ledger.tables import WorkItem
 from prefect_pulse.workflow.folder import CONFIG, PLAN, Workflow
 from prefect_pulse.workflow.json_edit import set_value
 
 HISTORY = "data/sample-signups.csv"
 DAYS = 180
+PAST_WORK_DAYS, PAST_WORK_LIFT = 14, 1.4
 
 _PULL_OF_TOPIC = {"testing": 1.45, "packaging": 1.0, "typing": 1.0, "asyncio": 0.95}
 _PULL_OF_WEEKDAY = (1.05, 1.1, 1.05, 1.0, 0.95, 0.75, 0.8)
@@ -39,7 +42,18 @@ def set_up(folder: Path) -> Workflow:
         csv.writer(file).writerows(
             [["# Sample data, made up by pulse demo"], ["Date", "Topic", "Sign-ups"], *_history(today)]
         )
-    return workflows.open_workflow(str(folder))
+    workflow = workflows.open_workflow(str(folder))
+    _add_past_work(workflow)
+    return workflow
+
+
+def _add_past_work(workflow: Workflow) -> None:
+    """The item and its lift are made up, and say so. Its verdict is left for the pass to work out."""
+    item = WorkItem(workflow_id=workflow.id, status="done", metric="signups", days=PAST_WORK_DAYS, title="")
+    item.title = "Sample history: added a sign-up link to the footer of every issue"
+    with writing() as session:
+        work_items.mark_done(item, workflow.today() - timedelta(PAST_WORK_DAYS))
+        session.add(item)
 
 
 def rename_an_output(workflow: Workflow) -> str:
@@ -53,4 +67,5 @@ def _history(today: date) -> Iterator[tuple[date, str, int]]:
     dice = random.Random(1)
     for day in (today - timedelta(ago) for ago in range(DAYS, 0, -1)):
         topic = dice.choice(list(_PULL_OF_TOPIC))
-        yield day, topic, round(22 * _PULL_OF_TOPIC[topic] * _PULL_OF_WEEKDAY[day.weekday()] * dice.gauss(1, 0.12))
+        usual = 22 * _PULL_OF_TOPIC[topic] * _PULL_OF_WEEKDAY[day.weekday()] * dice.gauss(1, 0.12)
+        yield day, topic, round(usual * (PAST_WORK_LIFT if (today - day).days <= PAST_WORK_DAYS else 1))

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from prefect_pulse import clock
 from prefect_pulse.flows.review import Review
-from prefect_pulse.ledger import charges, concerns, decisions, reviews, runs, work_items
+from prefect_pulse.ledger import charges, concerns, decisions, feedback, reviews, rule_tests, rules, runs, work_items
 from prefect_pulse.ledger.tables import News
 from prefect_pulse.ledger.views import measures
 from prefect_pulse.ledger.views.history import review_notes
@@ -21,32 +21,37 @@ from prefect_pulse.workflow.folder import OWNER_FILES, WORK, Workflow
 from prefect_pulse.workflow.privacy import Privacy
 
 LONGEST_LINE = 450
+_NO = ("reject", "keep")
 
 _KINDS = {"flow": "so many a day", "level": "a running total", "rate": "a ratio or an average"}
 
 
 def brief(review: Review, unread: Sequence[News], breakdown: str | None) -> str:
     workflow = review.workflow
+    more, leads = "get_pulse_state", (f"{it.step}: {it.text}" for it in concerns.leads(workflow.id))
     parts: list[tuple[str, Iterable[str], int, str]] = [
-        ("Goals", _goals(workflow), 900, "soul.md"),
-        ("Rules", _rules(workflow), 1400, "soul.md, which you must read"),
-        ("Metrics", _metrics(workflow, breakdown), 1700, "get_goal_metrics"),
-        ("News", (item.text for item in unread), 800, "get_pulse_state"),
-        ("Steps", _steps(workflow), 1400, "plan.json"),
-        ("Files", _files(workflow), 500, "list_files"),
-        ("Earlier in this pass", _conclusions(review), 400, "get_pulse_state"),
-        ("Concerns from runs", (f"{it.step}: {it.text}" for it in concerns.leads(workflow.id)), 600, "get_pulse_state"),
-        ("Your items", _items(workflow), 1300, "get_pulse_state"),
-        ("Decisions", _decisions(workflow), 900, "get_pulse_state"),
-        ("Your last review", _last_review(review), 700, "get_pulse_state"),
+        ("Goals", _goals(workflow), 600, "soul.md"),
+        ("Rules", _rules(workflow), 900, "soul.md, which you must read"),
+        ("Metrics", _metrics(workflow, breakdown), 1300, "get_goal_metrics"),
+        ("The owner's feedback", (f"{it.at:%Y-%m-%d}: {it.text}" for it in feedback.latest(workflow.id, 5)), 600, more),
+        ("News", (item.text for item in unread), 600, more),
+        ("Steps", _steps(workflow), 1000, "plan.json"),
+        ("Files", _files(workflow), 350, "list_files"),
+        ("Earlier in this pass", _conclusions(review), 200, more),
+        ("Concerns from runs", leads, 400, more),
+        ("Verdicts so far", _verdicts(workflow), 550, more),
+        ("Your items", _items(workflow), 800, more),
+        ("Decisions", _decisions(workflow), 550, more),
+        ("Refused: do not propose these again", _refusals(workflow), 550, more),
+        ("Your last review", _last_review(review), 500, more),
     ]
     sections = (_section(title, map(review.secrets.redact, lines), room, rest) for title, lines, room, rest in parts)
     return "\n\n".join(filter(None, (_opening(review), *sections)))
 
 
 def _section(title: str, lines: Iterable[str], room: int, rest: str) -> str:
-    shown = []
-    for line in (f"- {one_line(line, LONGEST_LINE)}" for line in lines):
+    shown, longest = [], room - 50
+    for line in (f"- {one_line(line, min(LONGEST_LINE, longest))}" for line in lines):
         room -= len(json.dumps(line, ensure_ascii=False))
         if room < 0:
             shown.append(f"- More in {rest}.")
@@ -75,8 +80,11 @@ def _goals(workflow: Workflow) -> Iterator[str]:
 
 
 def _rules(workflow: Workflow) -> Iterator[str]:
+    classes, tests = rules.classes(workflow), {test.rule: test for test in rule_tests.active(workflow.id)}
     for rule in workflow.soul.rules:
-        yield f"[{rule.kind or 'boundary'}, {'confirmed' if rule.confirmed else 'unconfirmed'}] {rule.text}"
+        tested = f" (under test: {test.wording})" if (test := tests.get(rule.text)) else ""
+        tags = f"{classes[rule.text] or 'unclassified'}, {'confirmed' if rule.confirmed else 'unconfirmed'}"
+        yield f"[{tags}] {rule.text}{tested}"
 
 
 def _metrics(workflow: Workflow, breakdown: str | None) -> Iterator[str]:
@@ -87,6 +95,7 @@ def _metrics(workflow: Workflow, breakdown: str | None) -> Iterator[str]:
         about = f"{metric.title}; {role}; {_KINDS[metric.kind]}; should {metric.direction}"
         yield f"{metric.id} ({about}): {check.state}. {check.reason}"
         if metric == primary:
+            yield measures.lifts(workflow, metric)
             yield from _history(daily(measures.values(workflow, metric), metric.kind))
             yield from [f"Breakdown (get_goal_metrics has its tables): {breakdown}"] * bool(breakdown)
 
@@ -105,6 +114,14 @@ def _history(values: dict[date, float]) -> Iterator[str]:
 
 def _steps(workflow: Workflow) -> Iterator[str]:
     drift_due = bool(inspect(workflow).due)
+    is_free = "change" in workflow.config.pulse.autonomy.automatic
+    yield (
+        "A change is made and tried at once if you may run every step that it alters."
+        if is_free
+        else "Any change needs a yes."
+    )
+    for name, server in workflow.config.mcp_servers.items():
+        yield f"MCP server {name} (effects: {server.effects or 'undeclared'})"
     for schedule in workflow.config.schedules:
         yield f'Schedule: {schedule.route or "every step"} at cron "{schedule.cron}" ({workflow.zone_of(schedule)})'
     for name, route in islice(workflow.plan.routes.items(), 3):
@@ -135,19 +152,34 @@ def _conclusions(review: Review) -> Iterator[str]:
 def _items(workflow: Workflow) -> Iterator[str]:
     for item in (
         *work_items.latest(workflow.id, ("in_progress", "needs_user"), most=4),
-        *work_items.latest(workflow.id, ("done", "dropped"), most=5),
+        *(item for item in work_items.latest(workflow.id, ("done", "dropped"), most=5) if not item.verdict),
         *work_items.latest(workflow.id, ("idea",), most=10),
     ):
         check = f"; {item.metric}, check {item.check_at}" if item.check_at else ""
         yield f"{item.ref} ({item.status}{check}) {one_line(item.title, 100)} {' '.join(item.links[:1])}"
 
 
+def _verdicts(workflow: Workflow) -> Iterator[str]:
+    for verdict, most in (("worked", 3), ("worse", 2), ("no_effect", 2), ("unclear", 1)):
+        for item in work_items.judged(workflow.id, verdict, most):
+            estimate = f" {item.effect['estimate']:+.0%}" if item.effect.get("estimate") is not None else ""
+            yield f"{verdict}{estimate}: {item.ref} {one_line(item.title, 70)}"
+
+
 def _decisions(workflow: Workflow) -> Iterator[str]:
-    for decision in decisions.in_state(workflow.id, "open")[:4]:
-        yield f"{decision.ref} (unanswered) {one_line(decision.question.title, 100)}"
-    for decision in decisions.last_answered(workflow.id, 5):
+    for decision in decisions.in_state(workflow.id, "open")[:3]:
+        yield f"{decision.ref} (unanswered) {one_line(decision.question.title, 80)}"
+    for decision in (it for it in decisions.last_answered(workflow.id, 5) if it.answer not in _NO):
         said = " ".join(filter(None, (f'"{decision.chosen.label}".', decision.note, decision.outcome)))
-        yield f"{decision.ref} {one_line(decision.question.title, 100)} The owner: {one_line(said, 250)}"
+        yield f"{decision.ref} {one_line(decision.question.title, 80)} The owner: {one_line(said, 200)}"
+
+
+def _refusals(workflow: Workflow) -> Iterator[str]:
+    for decision in (it for it in decisions.last_answered(workflow.id, 100) if it.answer in _NO):
+        question = decision.question
+        what = question.title if question.rule else f"{question.title} {question.body}"
+        why = one_line(decision.note or "", 120)
+        yield f"{decision.answered_at:%Y-%m-%d} {one_line(what, 110)} ({decision.answer}) {why}"
 
 
 def _last_review(review: Review) -> Iterator[str]:

@@ -4,33 +4,37 @@ from importlib.resources import files
 
 from prefect_pulse.flows import seat
 from prefect_pulse.flows.actions import attempt
+from prefect_pulse.flows.goal_work.follow_up import check_items
 from prefect_pulse.flows.goal_work.rules import ask_about_unconfirmed_rules
 from prefect_pulse.flows.review import Review, module_flow
-from prefect_pulse.ledger import changes, news, reviews
+from prefect_pulse.ledger import changes, news, reviews, rule_tests
 from prefect_pulse.ledger.reviews import Result
 from prefect_pulse.ledger.views import measures
 from prefect_pulse.ledger.views.status import goal
 from prefect_pulse.policy.actions import WriteWork
 from prefect_pulse.policy.modules import GOAL_WORK
-from prefect_pulse.wording import count
+from prefect_pulse.wording import count, listing
 from prefect_pulse.workflow.folder import BREAKDOWNS, digest
 
-_WAITING = "Goal Work finding the gap and doing the work: drafts, extra runs and challenges to rules."
+_WAITING = "Goal Work finding the gap and doing the work: drafts, research, extra runs and challenges to rules."
 
 
 @module_flow(GOAL_WORK)
 def goal_work(review: Review) -> None:
-    """Checks the goal, breaks the metric down and asks about unconfirmed rules. Then the model does the work."""
+    """Gives verdicts, breaks the metric down and asks about unconfirmed rules. Then the model does the work."""
     workflow = review.workflow
+    rule_tests.drop_outdated(workflow)
+    checked = check_items(workflow)
     unread = news.unread(workflow.id, by_model=True)
     reviews.read_news(review.row, unread[0].id if unread else news.last_id(workflow.id))
     breakdown = _save_breakdown(review)
     asked = ask_about_unconfirmed_rules(review)
-    if not seat.is_taken():
+    if not seat.is_taken() or (checked and not unread):  # A check that only moved its date is nothing to think about.
         said = [f"The goal is {goal(workflow).state.replace('_', ' ').replace('no target', 'without a target')}."]
+        said += [f"Checked {listing(checked)}."] * bool(checked)
         said += ["The breakdown is up to date."] * bool(breakdown)
         said += [f"Asked about {count(asked, 'unconfirmed rule')}."] * bool(asked)
-        reviews.record_result(review.row, Result(" ".join(said), waiting=_WAITING))
+        reviews.record_result(review.row, Result(" ".join(said), waiting=None if seat.is_taken() else _WAITING))
         return
 
     from prefect_pulse.flows.goal_work.brief import brief

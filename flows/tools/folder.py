@@ -9,6 +9,7 @@ from pydantic import Field
 from prefect_pulse.errors import Refused
 from prefect_pulse.flows.actions import attempt
 from prefect_pulse.flows.review import Review
+from prefect_pulse.flows.tools.research import with_sources
 from prefect_pulse.policy.actions import WriteWork
 from prefect_pulse.tasks.steps.evidence import LINE
 from prefect_pulse.workflow.folder import BREAKDOWNS
@@ -51,4 +52,5 @@ def write_work(review: Review, path: str, content: str) -> str:
     """Write a whole file under pulse/work/, such as pulse/work/welcome-emails.md."""
     if PurePosixPath(path).is_relative_to(BREAKDOWNS):
         raise Refused(f"Only code writes under {BREAKDOWNS}/, since it is evidence.")
-    return attempt(WriteWork(path=path, content=content), review).text
+    cited = with_sources(review, content) if path.endswith((".md", ".txt")) else content
+    return attempt(WriteWork(path=path, content=cited), review).text

@@ -9,9 +9,10 @@ from pydantic import Field
 from prefect_pulse.errors import Refused
 from prefect_pulse.flows.review import Review
 from prefect_pulse.flows.tools.text import Note, Sentences, Title
-from prefect_pulse.ledger import decisions, passes, reviews, runs, work_items
+from prefect_pulse.ledger import decisions, passes, reviews, rule_tests, runs, work_items
 from prefect_pulse.ledger.reviews import Result
 from prefect_pulse.ledger.tables import ItemStatus, WorkItem
+from prefect_pulse.ledger.views import measures
 from prefect_pulse.policy.schedule import Proposal
 from prefect_pulse.workflow.folder import BREAKDOWNS, WORK, Workflow
 from prefect_pulse.workflow.paths import files_at
@@ -34,10 +35,10 @@ def record_pulse_goal_work(
     """Record a work item, or update one by id. Ideas aside, it needs metric and check_at, and a pass starts 3.
 
     Args:
-        status: done: ready for the owner to use. needs_user: waits on a decision.
+        status: done: ready for the owner to use. needs_user: waits on the decision just raised; a yes makes it done.
         detail: Why it should move the metric, and what the owner does with it.
         metric: The id of the metric it should move, or "goal" if nothing measures that.
-        check_at: When its effect should show.
+        check_at: When its effect is judged.
         links: Its files under pulse/work/, runs (r12) and decisions (d3).
     """
     workflow = review.workflow
@@ -45,7 +46,10 @@ def record_pulse_goal_work(
     if item is None and title is None:
         raise Refused("A new item needs a title.")
     item = item or WorkItem(workflow_id=workflow.id, title="", status=status)
-    was_done = item.status == "done" and item.id is not None
+    was_done = item.since is not None
+    _check_may_change(item, status, changes_terms=bool(metric or check_at))
+    if status == "needs_user":
+        links = [*(item.links if links is None else links), *_just_asked(review, links)]
     given = {"title": title, "detail": detail, "metric": metric, "check_at": check_at, "links": links}
     item.sqlmodel_update({"status": status} | {name: value for name, value in given.items() if value is not None})
     if item.metric not in (None, UNMEASURED):
@@ -54,8 +58,15 @@ def record_pulse_goal_work(
         raise Refused("check_at must be after today, and within a year.")
     if status in work_items.STARTED and not (item.metric and item.check_at):
         raise Refused(f"An item that is {status} needs metric and check_at.")
-    _check_links(item, review, claims_done=status == "done" and not (was_done and links is None))
-    return f"Recorded {work_items.save(review.row, item).ref}."
+    _check_links(item, review, claims_done=status == "done" and not was_done)
+    if check_at:
+        item.days = (check_at - workflow.today()).days
+    if (metric or check_at) and item.days and item.metric not in (None, UNMEASURED):
+        item.smallest_lift = measures.smallest_lift(workflow, workflow.config.metric(item.metric or ""), item.days)
+    if status == "done" and not was_done:
+        work_items.mark_done(item, workflow.today())
+    visible = f" In {item.days} days a lift of {item.smallest_lift:.0%} could show." if item.smallest_lift else ""
+    return f"Recorded {work_items.save(review.row, item).ref}.{visible}"
 
 
 def record_pulse_result(
@@ -91,6 +102,26 @@ def record_pulse_result(
     return "Recorded."
 
 
+def _check_may_change(item: WorkItem, status: ItemStatus, changes_terms: bool) -> None:
+    if item.since and (
+        changes_terms or status not in ("done", "dropped") or (status == "dropped" and not item.verdict)
+    ):
+        raise Refused(f"{item.ref} is done, and is judged as it was recorded. To adjust it, record a new item.")
+    if any(test.item_id == item.id for test in rule_tests.active(item.workflow_id)):
+        raise Refused(f"{item.ref} is a test that the owner started. It ends by itself.")
+    asked = (decisions.get(link, item.workflow_id) for link in item.links if re.fullmatch(r"d\d+", link))
+    if item.status == "dropped" and status != "dropped" and any(it.answer in ("reject", "keep") for it in asked):
+        raise Refused(f"The owner refused {item.ref}. Do not propose it again.")
+
+
+def _just_asked(review: Review, links: list[str] | None) -> list[str]:
+    """A decision's id is not known to a model that asks and records in one reply."""
+    if any(re.fullmatch(r"d\d+", link) for link in links or ()) or review.row.started_at is None:
+        return []
+    asked = decisions.in_state(review.workflow.id, "open")
+    return [it.ref for it in asked if it.asked_at >= review.row.started_at and not it.key.startswith("rule/")][-1:]
+
+
 def _check_links(item: WorkItem, review: Review, claims_done: bool) -> None:
     if item.status == "dropped":
         return
@@ -109,8 +140,8 @@ def _is_new_work(link: str, workflow: Workflow, since: datetime) -> bool:
         run = runs.get(workflow.id, link)
         return run.origin == "extra" and run.status == "ok" and run.started_at >= since
     target = Privacy(workflow).readable(link)
-    if not target.exists():
-        raise Refused(f"{link} does not exist.")
+    if not target.is_file() and not (target.is_dir() and workflow.folder / WORK in target.parents):
+        raise Refused(f"{link} does not exist as a file, or as a folder under {WORK}/.")
     own = [
         file.stat()
         for file in files_at(target)

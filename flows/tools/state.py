@@ -6,7 +6,7 @@ from pydantic import Field
 
 from prefect_pulse.errors import Refused
 from prefect_pulse.flows.review import Review
-from prefect_pulse.ledger import concerns, work_items
+from prefect_pulse.ledger import concerns, feedback, work_items
 from prefect_pulse.ledger.views import measures
 from prefect_pulse.ledger.views.history import review_notes
 from prefect_pulse.ledger.views.status import Lead, item_view, status
@@ -21,7 +21,7 @@ def get_pulse_state(
     run: str | None = None,
     limit: Annotated[int, Field(ge=1, le=50)] | None = None,
 ) -> object:
-    """More than the brief shows. module: this pass, with decisions, issues and concerns. goal_work: your items in full.
+    """More than the brief shows. module: this pass, feedback, decisions and concerns. goal_work: your items.
 
     Args:
         module: For review_notes; by default your own.
@@ -30,7 +30,8 @@ def get_pulse_state(
     workflow = review.workflow
     match view:
         case "module":
-            return status(workflow).model_dump(include={"last_pass", "needs_you", "issues", "concerns", "alarms"})
+            seen = status(workflow).model_dump(include={"last_pass", "needs_you", "issues", "concerns", "alarms"})
+            return {"feedback": [it.text for it in feedback.latest(workflow.id, limit or 10)], **seen}
         case "goal_work":
             every = ("idea", *work_items.STARTED, "dropped")
             return [item_view(item) for item in work_items.latest(workflow.id, every, limit or 20)]
@@ -50,7 +51,9 @@ def get_goal_metrics(review: Review, metric: str | None = None, days: Annotated[
         raise Refused("This workflow has no metric.")
     found, check = measures.values(review.workflow, chosen), measures.check(review.workflow, chosen)
     latest = [f"{day} {day:%a} {value:.6g}" for day, value in daily(found, chosen.kind).items()][-days:]
-    tables = break_down(chosen, found).markdown().partition("## Method")[0]
+    tables = (
+        f"{measures.lifts(review.workflow, chosen)}\n{break_down(chosen, found).markdown().partition('## Method')[0]}"
+    )
     every = ", ".join(other.id for other in config.metrics)
     return "\n".join(
         [

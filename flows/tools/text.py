@@ -2,13 +2,20 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator, StringConstraints
+from pydantic import AfterValidator, StringConstraints, WithJsonSchema
 
 from prefect_pulse.wording import printable
+from prefect_pulse.workflow.plan import Parameters
 
 
 def _storable(text: str) -> str:
     return printable(text.encode(errors="replace").decode())
+
+
+def _readable(params: Parameters) -> Parameters:
+    if any(isinstance(value, str) and (len(value) > 2000 or _storable(value) != value) for value in params.values()):
+        raise ValueError("a parameter is plain text of at most 2,000 characters")
+    return params
 
 
 Title = Annotated[
@@ -18,3 +25,4 @@ Sentences = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=600), AfterValidator(_storable)
 ]
 Note = Annotated[str, StringConstraints(max_length=4000), AfterValidator(_storable)]
+Params = Annotated[Parameters, AfterValidator(_readable), WithJsonSchema({"type": "object"})]

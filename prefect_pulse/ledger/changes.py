@@ -1,6 +1,6 @@
 """The journal of writes to a workflow's files."""
 
-from sqlmodel import col, select
+from sqlmodel import col, func, select
 
 from prefect_pulse.ledger import workflows
 from prefect_pulse.ledger.database import reading, writing
@@ -23,6 +23,27 @@ def commit(change: Change, undoes: Change | None) -> Change:
             for path, (before, after) in row.files.items():
                 workflows.own_write(row.workflow_id, path, before, after)
     return row
+
+
+def note_act(workflow_id: str, title: str, key: str) -> None:
+    """Something outward that Pulse did unasked. It is listed as done, and has no undo."""
+    begin(Change(workflow_id=workflow_id, title=title, key=key, announced=True, state="applied"))
+
+
+def by_pulse(workflow_id: str, path: str) -> list[list[str | None]]:
+    """The versions before and after each write of Pulse's own to a file."""
+    own = (
+        select(Change)
+        .filter_by(workflow_id=workflow_id, by_owner=False)
+        .where(col(Change.files)[path].as_string().is_not(None))
+    )
+    with reading() as session:
+        return [change.files[path] for change in session.exec(own)]
+
+
+def times(workflow_id: str, key: str) -> int:
+    with reading() as session:
+        return session.exec(select(func.count()).select_from(Change).filter_by(workflow_id=workflow_id, key=key)).one()
 
 
 def abandon(change: Change) -> None:

@@ -43,6 +43,10 @@ def this_month(workflow: Workflow) -> Spend:
     return _total(_this_month(workflow))
 
 
+def since(workflow_id: str, start: datetime) -> Spend:
+    return _total(col(Charge.workflow_id) == workflow_id, col(Charge.at) >= start, col(Charge.capped))
+
+
 def by_step(workflow_id: str, since: datetime) -> dict[str | None, float | None]:
     costs = select(Charge.step, func.sum(Charge.usd)).where(Charge.workflow_id == workflow_id, Charge.at >= since)
     with reading() as session:

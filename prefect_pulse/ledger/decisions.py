@@ -1,5 +1,7 @@
 """Decisions: asked once, answered only by the owner, applied at most once."""
 
+from datetime import datetime
+
 from sqlmodel import col, select, update
 
 from prefect_pulse import clock
@@ -12,13 +14,14 @@ from prefect_pulse.policy.modules import GOAL_WORK, Module
 
 MOST_UNANSWERED = 3
 MAX_NOTE = 2000
+THE_REST = "the rest of a run"
+"""The key of the question that the next run makes moot."""
 
 
 def ask(workflow_id: str, module: Module, question: Question, binding: str) -> Decision:
     """The same question is never open twice, and a no stands until what it was about changes."""
-    with writing() as session:
-        same = select(Decision).where(Decision.workflow_id == workflow_id, Decision.key == question.key)
-        last = session.exec(same.order_by(col(Decision.id).desc()).limit(1)).first()
+    with writing():
+        last = last_with(workflow_id, question.key)
         if last and last.binding == binding and last.state == "open":
             return last
         if last and last.binding == binding and last.answer and last.chosen.action is None:
@@ -57,6 +60,23 @@ def answer(ref: str, option_id: str, note: str | None) -> Decision:
         events.add(decision.workflow_id, "pulse.decision.answered", id=decision.ref, answer=option.id)
         session.refresh(decision)
     return decision
+
+
+def amend(decision: Decision, question: Question, binding: str) -> None:
+    """The owner has edited what they are about to answer."""
+    _claim(decision, "open", asked=question.model_dump(mode="json"), binding=binding)
+
+
+def last_with(workflow_id: str, key: str) -> Decision | None:
+    same = select(Decision).where(Decision.workflow_id == workflow_id, Decision.key == key)
+    with reading() as session:
+        return session.exec(same.order_by(col(Decision.id).desc()).limit(1)).first()
+
+
+def answered_since(workflow_id: str, since: datetime) -> list[Decision]:
+    found = select(Decision).where(Decision.workflow_id == workflow_id, col(Decision.answered_at) >= since)
+    with reading() as session:
+        return list(session.exec(found.order_by(col(Decision.answered_at).desc()).limit(500)))
 
 
 def begin_applying(decision: Decision, holder: str) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from sqlmodel import col, delete
+from sqlmodel import col, delete, select
 
 from prefect_pulse.ledger.database import reading, writing
 from prefect_pulse.ledger.tables import Mark
@@ -12,6 +12,12 @@ def get(workflow_id: str, key: str) -> str | None:
     with reading() as session:
         mark = session.get(Mark, (workflow_id, key))
     return mark.value if mark else None
+
+
+def under(workflow_id: str, prefix: str) -> dict[str, str]:
+    found = select(Mark).where(Mark.workflow_id == workflow_id, col(Mark.key).startswith(prefix))
+    with reading() as session:
+        return {mark.key.removeprefix(prefix): mark.value for mark in session.exec(found)}
 
 
 def advance(workflow_id: str, key: str, value: str) -> bool:

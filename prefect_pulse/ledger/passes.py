@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlmodel import col, select
 
 from prefect_pulse import clock
-from prefect_pulse.ledger import concerns, decisions, events, issues, news, reviews, runs, timer
+from prefect_pulse.ledger import concerns, decisions, events, issues, news, reviews, runs, timer, work_items
 from prefect_pulse.ledger.database import reading, writing
 from prefect_pulse.ledger.tables import Pass, PassStatus, Review
 from prefect_pulse.policy.drift import ROUTES
@@ -45,6 +45,7 @@ def evidence(workflow: Workflow, stale_steps: Sequence[str], has_model: bool) ->
     return Evidence(
         stale_steps=list(dict.fromkeys([*stale_steps, *drifting])),
         news=[item.subject for item in news.unread(workflow_id, by_model=has_model)],
+        items_to_check=len(work_items.to_check(workflow_id, workflow.today())),
         last_architecture_review=reviewed_at,
         new_runs=runs.any_since(workflow_id, reviewed_at),
         bad_runs=issues.untriaged(workflow_id),

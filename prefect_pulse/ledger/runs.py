@@ -55,8 +55,11 @@ def finish_step(workflow: Workflow, step_run: StepRun, result: StepResult) -> St
         row = session.get_one(StepRun, step_run.id)
         _end_step(row, result.verdict)
         row.excerpt, row.seconds = result.excerpt, result.seconds
-        if row.origin in NORMAL:
-            problems = record_measurements(workflow, result.measurements)
+        if row.origin != "extra":
+            # The run that a retry stands in for may have counted already.
+            problems = record_measurements(
+                workflow, [it for it in result.measurements if row.origin in NORMAL or not it.adds]
+            )
             concerns.report(workflow.id, row.step, [*result.concerns, *problems])
     return row
 
@@ -91,6 +94,16 @@ def record_whole(workflow: Workflow, step: str, fingerprint: str, result: StepRe
         session.flush()
         finish_step(workflow, step_run, result)
         return finish(run)
+
+
+def note_unreached(run: Run, steps: list[str]) -> None:
+    with writing() as session:
+        session.get_one(Run, run.id).later_steps = steps
+
+
+def of_step(step_run: StepRun) -> Run:
+    with reading() as session:
+        return session.get_one(Run, step_run.run_id)
 
 
 def steps_of(run: Run) -> list[StepRun]:

@@ -37,6 +37,7 @@ class Registration(Table, table=True):
 
     id: str = Field(primary_key=True)
     folder: str
+    forgotten: bool = False
     registered_at: datetime = Field(default_factory=clock.now)
     digests: dict[str, str] = document(dict)
     """The three files as last seen, to tell when the owner edits one."""
@@ -45,6 +46,8 @@ class Registration(Table, table=True):
     renamed: dict[str, str | None] = document(dict)
     reviewed: dict[str, str] = document(dict)
     """The mark under which Plan Drift, or the owner, last cleared each step."""
+    pulse: dict[str, Any] = document(dict)
+    """The `pulse` block as it last could be read."""
     chosen_at: datetime | None = None
     chosen_reason: str = ""
     chosen_under: str = ""
@@ -135,6 +138,10 @@ class Run(Row, table=True):
 
     origin: Origin = word()
     route: str | None = None
+    later_steps: list[str] = document(list)
+    """The steps that it never reached."""
+    had_params: bool = False
+    """It was given parameters, which are not kept."""
     holder: str = ""
     flow_run_id: str | None = Field(default=None, index=True)
     pass_id: int | None = Field(default=None, foreign_key="pulse_pass.id", index=True)
@@ -202,7 +209,11 @@ class Sample(Table, table=True):
 
 class WorkItem(Row, table=True):
     __tablename__ = "pulse_goal_work"
-    __table_args__ = (_index("goal_work", "status", "updated_at"), _index("goal_work", "check_at"))
+    __table_args__ = (
+        _index("goal_work", "status", "updated_at"),
+        _index("goal_work", "check_at"),
+        _index("goal_work", "status", "verdict", "check_at"),
+    )
     letter: ClassVar[str] = "w"
     noun: ClassVar[str] = "work item"
 
@@ -211,9 +222,52 @@ class WorkItem(Row, table=True):
     detail: str = ""
     metric: str | None = None
     check_at: date | None = None
+    days: int | None = None
+    """The length of the window in which its effect is judged. It is fixed before the window opens."""
+    since: date | None = None
+    """The day it was done, on which that window opens."""
+    smallest_lift: float | None = None
+    verdict: str | None = None
+    effect: dict[str, Any] = document(dict)
     links: list[str] = document(list)
     started_in: int | None = Field(default=None, foreign_key="pulse_pass.id", index=True)
     updated_at: datetime = Field(default_factory=clock.now)
+
+
+class RuleTest(Row, table=True):
+    """A variant of a rule, for the next few runs of a route."""
+
+    __tablename__ = "pulse_rule_test"
+    __table_args__ = (_index("rule_test", "runs_left"),)
+
+    item_id: int = Field(foreign_key="pulse_goal_work.id")
+    rule: str
+    wording: str
+    route: str | None = None
+    params: dict[str, Any] = document(dict)
+    runs: int
+    runs_left: int
+    first_run_on: date | None = None
+
+
+class Feedback(Row, table=True):
+    __tablename__ = "pulse_feedback"
+    __table_args__ = (_index("feedback", "id"),)
+
+    text: str
+    at: datetime = Field(default_factory=clock.now)
+
+
+class Lookup(Row, table=True):
+    """A search or a fetch: something that left the machine."""
+
+    __tablename__ = "pulse_lookup"
+
+    review_id: int = Field(foreign_key="pulse_review.id", index=True)
+    kind: Literal["search", "fetch"] = word()
+    text: str
+    title: str = ""
+    at: datetime = Field(default_factory=clock.now)
 
 
 class Issue(Row, table=True):

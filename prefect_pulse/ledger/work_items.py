@@ -1,26 +1,28 @@
 """Goal Work's items."""
 
-from datetime import date
+from datetime import date, timedelta
 
 from sqlmodel import col, func, select
 
 from prefect_pulse import clock
 from prefect_pulse.errors import Refused
-from prefect_pulse.ledger import reviews
+from prefect_pulse.ledger import news, reviews
 from prefect_pulse.ledger.database import reading, writing
-from prefect_pulse.ledger.tables import ItemStatus, Review, WorkItem
+from prefect_pulse.ledger.tables import Decision, ItemStatus, Review, WorkItem
+from prefect_pulse.wording import one_line
 
 STARTED: tuple[ItemStatus, ...] = ("in_progress", "needs_user", "done")
 MOST_STARTED_IN_A_PASS = 3
 MOST_IDEAS = 20
+USUAL_DAYS = 14
 
 
 def find(workflow_id: str, ref: str | None, title: str | None) -> WorkItem | None:
-    """The item with this id, or else an unfinished one with this title, so that saying it twice adds nothing."""
+    """The item with this id, or else one not done that has this title, so that saying it twice adds nothing."""
     if ref:
         with reading() as session:
             return WorkItem.by_ref(session, ref, workflow_id)
-    unfinished = latest(workflow_id, ("idea", "in_progress", "needs_user"), most=100)
+    unfinished = latest(workflow_id, ("idea", "in_progress", "needs_user", "dropped"), most=100)
     return next((item for item in unfinished if item.title.casefold() == (title or "").casefold()), None)
 
 
@@ -51,4 +53,68 @@ def earliest_check(workflow_id: str, after: date) -> date | None:
         WorkItem.workflow_id == workflow_id, col(WorkItem.check_at) > after
     )
     with reading() as session:
-        return session.exec(ahead.where(col(WorkItem.status).in_(STARTED))).one()
+        return session.exec(ahead.filter_by(status="done", verdict=None)).one()
+
+
+def mark_done(item: WorkItem, today: date) -> None:
+    """Opens the window in which its effect is judged."""
+    item.status, item.since, item.updated_at = "done", today, clock.now()
+    item.check_at = today + timedelta(item.days or USUAL_DAYS)
+
+
+def follow_answer(decision: Decision, today: date, asked_again_as: Decision | None = None) -> None:
+    """An item that waited on a decision is done by a yes that was applied, and dropped by a no."""
+    with writing():
+        waiting = latest(decision.workflow_id, ("needs_user",), most=100)
+        for item in (item for item in waiting if decision.ref in item.links):
+            if asked_again_as:
+                item.links = [*item.links, asked_again_as.ref]
+            elif decision.state == "applied" and decision.chosen.action and decision.question.kind == "approval":
+                mark_done(item, today)
+            else:
+                is_no = decision.state == "applied" and decision.question.kind != "question"
+                item.status, item.updated_at = "dropped" if is_no else "in_progress", clock.now()
+
+
+def to_check(workflow_id: str, today: date) -> list[WorkItem]:
+    due = select(WorkItem).filter_by(workflow_id=workflow_id, status="done", verdict=None)
+    with reading() as session:
+        return list(session.exec(due.where(col(WorkItem.check_at) <= today).limit(50)))
+
+
+def overlapping(item: WorkItem) -> list[WorkItem]:
+    """The other done items whose windows share a day with this one's, on the same metric."""
+    assert item.since
+    end = item.since + timedelta(item.days or USUAL_DAYS)
+    near = select(WorkItem).filter_by(workflow_id=item.workflow_id, metric=item.metric)
+    with reading() as session:
+        others = session.exec(
+            near.where(col(WorkItem.check_at) > item.since, col(WorkItem.since) < end, WorkItem.id != item.id)
+        )
+        return [it for it in others if it.since and it.since + timedelta(it.days or USUAL_DAYS) > item.since]
+
+
+def record_verdict(item: WorkItem, verdict: str, effect: dict[str, object]) -> None:
+    """It is given once: looking again and again would double the false ones."""
+    with writing() as session:
+        row = session.get_one(WorkItem, item.id)
+        row.verdict, row.effect, row.updated_at = verdict, effect, clock.now()
+        text = f"{row.ref} ({one_line(row.title, 80)}) has its verdict: {verdict}. {effect['reason']}"
+        news.tell(row.workflow_id, f"the verdict on {row.ref}", text)
+
+
+def put_off(item: WorkItem, until: date) -> None:
+    with writing() as session:
+        session.get_one(WorkItem, item.id).check_at = until
+
+
+def judged(workflow_id: str, verdict: str, most: int) -> list[WorkItem]:
+    found = select(WorkItem).filter_by(workflow_id=workflow_id, status="done", verdict=verdict)
+    with reading() as session:
+        return list(session.exec(found.order_by(col(WorkItem.check_at).desc()).limit(most)))
+
+
+def done_since(workflow_id: str, since: date) -> list[WorkItem]:
+    found = select(WorkItem).where(WorkItem.workflow_id == workflow_id, col(WorkItem.check_at) >= since)
+    with reading() as session:
+        return [item for item in session.exec(found) if item.since and item.since >= since]

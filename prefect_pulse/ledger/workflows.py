@@ -19,7 +19,15 @@ from prefect_pulse.workflow.reading import load
 
 def open_workflow(reference: str) -> Workflow:
     """The workflow in a folder, or with an id. A folder is registered on first use."""
-    return register(Workflow.load(locate(reference)))
+    workflow = register(Workflow.load(locate(reference)))
+    if registration(workflow.id).forgotten:
+        forget(workflow.id, forgotten=False)
+    return workflow
+
+
+def forget(workflow_id: str, forgotten: bool = True) -> None:
+    with writing():
+        registration(workflow_id).forgotten = forgotten
 
 
 def open_by_id(workflow_id: str) -> Workflow:
@@ -44,11 +52,12 @@ def locate(reference: str) -> Path:
 
 
 def pulse_block(workflow_id: str) -> PulseBlock:
-    """The defaults when workflow.json cannot be read, so that a pass that fails on it still leaves a next time."""
+    """As it last could be read, so that a typo neither moves the timer nor turns Pulse back on."""
+    row = registration(workflow_id)
     try:
-        return load(Config, Path(registration(workflow_id).folder, CONFIG)).pulse
+        return load(Config, Path(row.folder, CONFIG)).pulse
     except InputError:
-        return PulseBlock()
+        return PulseBlock.model_validate(row.pulse)
 
 
 def is_gone(workflow_id: str) -> bool:
@@ -62,7 +71,9 @@ def is_gone(workflow_id: str) -> bool:
 
 def registered() -> list[Registration]:
     with reading() as session:
-        return list(session.exec(select(Registration).order_by(col(Registration.registered_at))))
+        return list(
+            session.exec(select(Registration).filter_by(forgotten=False).order_by(col(Registration.registered_at)))
+        )
 
 
 def registration(workflow_id: str) -> Registration:
@@ -77,7 +88,8 @@ def registration(workflow_id: str) -> Registration:
 
 def unused_id(wanted: str) -> str:
     """A new workflow must not inherit the history of an earlier one."""
-    taken = {row.id for row in registered()}
+    with reading() as session:
+        taken = set(session.exec(select(Registration.id)))
     return next(name for number in count(1) if (name := f"{wanted}-{number}" if number > 1 else wanted) not in taken)
 
 
@@ -108,13 +120,14 @@ def own_write(workflow_id: str, path: str, before: str | None, after: str | None
 
 def register(workflow: Workflow) -> Workflow:
     outputs = {step.id: step.outputs for step in workflow.plan.steps}
+    block = workflow.config.pulse.model_dump(mode="json", exclude_defaults=True)
     with reading() as session:
         row = session.get(Registration, workflow.id)
-    if row is None or row.folder != str(workflow.folder) or row.outputs != outputs:
+    if row is None or (row.folder, row.outputs, row.pulse) != (str(workflow.folder), outputs, block):
         with writing() as session:
             row = _claim_id(session, workflow)
             row.renamed = _renames(row, outputs)
-            row.outputs = outputs
+            row.outputs, row.pulse = outputs, block
     return workflow
 
 

@@ -2,9 +2,11 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from prefect_pulse.workflow.plan import Parameters
+
+MOST_TEST_RUNS = 30
 
 
 class _Data(BaseModel):
@@ -20,6 +22,38 @@ class RunSteps(_Data):
     kind: Literal["run_steps"] = "run_steps"
     steps: list[str]
     purpose: Literal["extra", "retry", "late"]
+    params: Parameters = {}
+    inputs: dict[str, str] = {}
+    """For a need, the file under pulse/work/ that takes its place in this run."""
+
+
+class CallTool(_Data):
+    """A tool of one of the workflow's MCP servers."""
+
+    kind: Literal["call_tool"] = "call_tool"
+    server: str
+    tool: str
+    arguments: dict[str, JsonValue] = {}
+
+
+class EditFile(_Data):
+    """Replaces one passage of the plan, the schedules, a prompt or a script."""
+
+    kind: Literal["edit_file"] = "edit_file"
+    path: str
+    old: str
+    new: str
+    why: str
+
+
+class StartTest(_Data):
+    """Gives the next runs of a route a variant of a rule."""
+
+    kind: Literal["start_test"] = "start_test"
+    rule: str
+    wording: str
+    route: str | None
+    runs: int
     params: Parameters = {}
 
 
@@ -67,7 +101,10 @@ class CloseIssue(_Data):
     issue: str
 
 
-Action = Annotated[RunSteps | WriteWork | RewireNeed | SetRule | MarkReviewed | CloseIssue, Field(discriminator="kind")]
+Action = Annotated[
+    RunSteps | CallTool | EditFile | StartTest | WriteWork | RewireNeed | SetRule | MarkReviewed | CloseIssue,
+    Field(discriminator="kind"),
+]
 
 
 class Option(_Data):
@@ -89,7 +126,15 @@ class Question(_Data):
     body: str
     shown: list[str] = []
     """The exact payload, in words. Code writes this, never a model."""
+    bound_to: str = ""
+    """Anything besides its actions that makes it a new question when it changes."""
+    draft: str | None = None
+    """The file that the owner can edit before approving."""
     options: list[Option]
     recommendation: str | None = None
     rule: str | None = None
     """The rule that it is about."""
+
+    def with_action(self, option_id: str, action: Action) -> "Question":
+        options = [it.model_copy(update={"action": action}) if it.id == option_id else it for it in self.options]
+        return self.model_copy(update={"options": options})

@@ -17,6 +17,7 @@ class Evidence:
 
     stale_steps: Sequence[str] = ()
     news: Sequence[str] = ()
+    items_to_check: int = 0
     last_architecture_review: datetime | None = None
     new_runs: bool = False
     bad_runs: int = 0
@@ -56,7 +57,9 @@ def _drift(evidence: Evidence) -> Due:
 
 
 def _goal_work(evidence: Evidence) -> Due:
-    return Due(True, f"News: {listing(evidence.news)}.") if evidence.news else Due(False, "No news.")
+    said = [f"News: {listing(evidence.news)}."] * bool(evidence.news)
+    said += [f"{count(evidence.items_to_check, 'item')} to check."] * bool(evidence.items_to_check)
+    return Due(bool(said), " ".join(said) or "No news.")
 
 
 def _architecture(evidence: Evidence, now: datetime) -> Due:

@@ -3,13 +3,26 @@
 from pathlib import PurePosixPath
 
 from prefect_pulse.errors import Refused
-from prefect_pulse.policy.actions import Action, CloseIssue, MarkReviewed, RewireNeed, RunSteps, SetRule, WriteWork
+from prefect_pulse.policy.actions import (
+    Action,
+    CallTool,
+    CloseIssue,
+    EditFile,
+    MarkReviewed,
+    RewireNeed,
+    RunSteps,
+    SetRule,
+    StartTest,
+    WriteWork,
+)
+from prefect_pulse.policy.changes import assess
 from prefect_pulse.wording import suggest
-from prefect_pulse.workflow.folder import WORK, Workflow
+from prefect_pulse.workflow.folder import OWNER_FILES, WORK, Workflow
 from prefect_pulse.workflow.metric import FileSource
 from prefect_pulse.workflow.paths import confine
-from prefect_pulse.workflow.plan import Parameters, Step
-from prefect_pulse.workflow.scripts import entry_files
+from prefect_pulse.workflow.plan import Effects, Parameters, Step
+from prefect_pulse.workflow.privacy import Privacy
+from prefect_pulse.workflow.scripts import code_files, entry_files, is_code
 
 MAX_PREPARED_BYTES = 1_000_000
 
@@ -25,25 +38,66 @@ def why_ask(action: Action, workflow: Workflow, drift_due: bool) -> str | None:
         case RunSteps():
             steps = [workflow.plan.step(name) for name in action.steps]
             check_parameters(steps, action.params)
-            return next(filter(None, (why_ask_to_run(step, workflow, drift_due) for step in steps)), None)
-        case SetRule() | MarkReviewed() | CloseIssue():
+            _check_inputs(action, steps, workflow)
+            return _why_ask_to_run_any(steps, workflow, drift_due)
+        case CallTool():
+            return _why_ask_for(
+                f'the tool "{action.tool}"', workflow.config.server(action.server).effects_of(action.tool), workflow
+            )
+        case EditFile():
+            return _why_ask_to_edit(action, workflow, drift_due)
+        case SetRule() | StartTest() | MarkReviewed() | CloseIssue():
             return "only you can decide this"
 
 
 def why_ask_to_run(step: Step, workflow: Workflow, drift_due: bool) -> str | None:
-    automatic = workflow.config.pulse.autonomy.automatic
-    effects = workflow.effects_of(step)
+    return _why_ask_for(f'step "{step.id}"', workflow.effects_of(step), workflow) or _why_no_run(workflow, drift_due)
+
+
+def _why_ask_to_run_any(steps: list[Step], workflow: Workflow, drift_due: bool) -> str | None:
+    return next(filter(None, (why_ask_to_run(step, workflow, drift_due) for step in steps)), None)
+
+
+def _why_ask_for(subject: str, effects: Effects | None, workflow: Workflow) -> str | None:
     if effects is None:
-        return f'step "{step.id}" does not declare its effects'
+        return f"{subject} does not declare its effects"
     if effects == "spend":
-        return f'step "{step.id}" spends money'
-    if effects == "outward" and "outward" not in automatic:
-        return f'step "{step.id}" changes something outside the folder'
-    if "run" not in automatic:
-        return "Pulse is set to ask before it runs a step"
-    if drift_due:
-        return "the plan has steps that Plan Drift has not cleared"
+        return f"{subject} spends money"
+    if effects == "outward" and "outward" not in workflow.config.pulse.autonomy.automatic:
+        return f"{subject} changes something outside the folder"
     return None
+
+
+def _why_no_run(workflow: Workflow, drift_due: bool) -> str | None:
+    if "run" not in workflow.config.pulse.autonomy.automatic:
+        return "Pulse is set to ask before it runs a step"
+    return "the plan has steps that Plan Drift has not cleared" if drift_due else None
+
+
+def _why_ask_to_edit(action: EditFile, workflow: Workflow, drift_due: bool) -> str | None:
+    """A change needs the permission of every step that it alters. It is tried by running it, so it needs Run too."""
+    change = assess(action, workflow)
+    if "change" not in workflow.config.pulse.autonomy.automatic:
+        return "Pulse is set to ask before it changes the workflow"
+    return (
+        change.why_only_by_yes
+        or _why_no_run(workflow, drift_due)
+        or _why_ask_to_run_any(change.altered, workflow, drift_due)
+    )
+
+
+def _check_inputs(action: RunSteps, steps: list[Step], workflow: Workflow) -> None:
+    needs = [need for step in steps for need in step.needs]
+    code = {name for step in workflow.plan.steps for name in code_files(step, workflow.folder)}
+    for need, stand_in in action.inputs.items():
+        if need not in needs:
+            raise Refused(f"{need} is not a need of this run. {suggest(need, needs)}")
+        target = Privacy(workflow).readable(need)
+        if need in code or is_code(need) or target.is_dir() or target != workflow.folder / need or need in OWNER_FILES:
+            raise Refused(f"{need} is not a plain file of data, so nothing can take its place.")
+        source = Privacy(workflow).readable(stand_in)
+        if workflow.folder / WORK not in source.parents or not source.is_file():
+            raise Refused(f"{stand_in} is not a file under {WORK}/. Write it first.")
 
 
 def check_parameters(steps: list[Step], given: Parameters) -> None:

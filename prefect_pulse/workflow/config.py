@@ -36,7 +36,7 @@ class Schedule(FileModel):
 
 
 class McpServer(FileModel):
-    """An MCP server that prompt steps can name: a command that speaks over stdio, or a URL."""
+    """An MCP server for Goal Work and for prompt steps: a command that speaks over stdio, or a URL."""
 
     command: str | None = None
     args: list[str] = []
@@ -47,6 +47,11 @@ class McpServer(FileModel):
     """Request headers. ${NAME} in a header or the URL stands for the secret of that name."""
     effects: Effects | None = None
     """What calling its tools does."""
+    tools: dict[str, Effects] = {}
+    """What calling one of them does, where that differs."""
+
+    def effects_of(self, tool: str) -> Effects | None:
+        return self.tools.get(tool, self.effects)
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
@@ -111,6 +116,11 @@ class Config(FileModel):
     def primary_metric(self) -> Metric | None:
         """The one marked primary, or else the first."""
         return min(self.metrics, key=lambda metric: metric.role != "primary", default=None)
+
+    def server(self, name: str) -> McpServer:
+        if name not in self.mcp_servers:
+            raise InputError(f'workflow.json: there is no MCP server "{name}". {suggest(name, self.mcp_servers)}')
+        return self.mcp_servers[name]
 
     def schedule(self, name: str) -> Schedule:
         for schedule in self.schedules:

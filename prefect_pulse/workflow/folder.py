@@ -96,7 +96,10 @@ class Workflow:
 
     def effects_of(self, step: Step) -> Effects | None:
         """A prompt step can do whatever its MCP servers can."""
-        declared = [step.effects, *(server.effects for server in self.servers_of(step))]
+        declared = [
+            step.effects,
+            *(it for server in self.servers_of(step) for it in (server.effects, *server.tools.values())),
+        ]
         return max(declared, key=_LEAST_TO_MOST_CARE.index)
 
     def secrets_of(self, step: Step) -> list[str]:
@@ -110,6 +113,8 @@ class Workflow:
     @property
     def secret_names(self) -> set[str]:
         names = {name for step in self.plan.steps for name in self.secrets_of(step)}
+        for server in self.config.mcp_servers.values():
+            names.update(server.secrets, secrets_named_by(server))
         for metric in self.config.metrics:
             if isinstance(metric.source, CommandSource):
                 names.update(metric.source.secrets)

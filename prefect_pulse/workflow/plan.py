@@ -47,7 +47,9 @@ class Step(FileModel):
     effects: Effects | None = None
     """What running it does. Without this, Pulse never runs the step unasked."""
     secrets: list[Variable] = []
-    """The environment variables that the step gets."""
+    """The environment variables that the step gets, and whose values are hidden everywhere."""
+    variables: list[Variable] = []
+    """Those that it gets and that are no secret, if they are set."""
     hosts: list[str] = []
     """The addresses that the step needs."""
     mcp_servers: list[Name] = []

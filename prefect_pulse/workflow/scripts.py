@@ -32,6 +32,10 @@ def code_files(step: Step, folder: Path) -> list[str]:
     return found
 
 
+def is_code(name: str) -> bool:
+    return PurePosixPath(name).suffix in _SCRIPT_SUFFIXES
+
+
 def source_of(path: Path) -> str:
     with path.open("rb") as file:
         return file.read(_MAX_SOURCE_BYTES).decode(errors="replace")

@@ -1,7 +1,6 @@
 """A prompt step: one model turn with the step's files, the owner's rules and the MCP servers that it names."""
 
 import json
-import os
 import re
 from collections.abc import Callable, Iterator
 from importlib.resources import files
@@ -16,7 +15,6 @@ from prefect_pulse.policy.runs import NORMAL
 from prefect_pulse.tasks.model.metered import Account
 from prefect_pulse.tasks.model.turn import Turn, take_turn
 from prefect_pulse.tasks.steps.evidence import Evidence
-from prefect_pulse.tasks.steps.process import environment
 from prefect_pulse.tasks.steps.setting import Setting
 from prefect_pulse.wording import listing, suggest
 from prefect_pulse.workflow.paths import confine, files_at
@@ -44,15 +42,21 @@ def run_prompt(step: Step, setting: Setting, evidence: Evidence) -> None:
 
     run = setting.run
     tools: list[Callable[..., str]] = [record_pulse_fast_request] if run.origin in NORMAL else []
+    whole = "\n\n".join(_brief(step, setting))
+    brief = setting.secrets.redact_input(whole)
+    if brief != whole:
+        evidence.feed(
+            b"CONCERNS: Something like a secret was hidden in this step's input, so its output may lack it.\n"
+        )
     turn = Turn(
         instructions=files(__package__).joinpath("prompt.md").read_text(),
-        brief="\n\n".join(_brief(step, setting)),
+        brief=brief,
         tools=[write_output, *tools] if len(step.outputs) > 1 else tools,
         toolsets=list(_servers(step, setting)),
         seconds=step.timeout.total_seconds(),
     )
     account = Account(setting.workflow, run.pass_id, step.id, run.origin in ("extra", "retry"), run.origin == "retry")
-    lines = take_turn(turn, account, setting.secrets.redact).split("\n")
+    lines = take_turn(turn, account, setting.secrets.redact_input).split("\n")
     if len(step.outputs) == 1:
         content = "\n".join(line for line in lines if not is_report(line)).strip()
         _write(setting.folder, step.outputs[0], _FENCED.sub(r"\1", content) + "\n")
@@ -72,8 +76,8 @@ def _brief(step: Step, setting: Setting) -> Iterator[str]:
     if sum(confine(setting.folder, name).stat().st_size for name in (step.prompt, *inputs)) > MAX_INPUT_BYTES:
         raise InputError("its prompt and its needs come to more than 400 KB. Trim them in an earlier step.")
     yield f"# Task\n{_read(setting.folder, step.prompt)}"
-    if workflow.soul.rules:
-        yield "\n".join(["# The owner's rules", *(f"- {rule.text}" for rule in workflow.soul.rules)])
+    if rules := [setting.variants.get(rule.text, rule.text) for rule in workflow.soul.rules]:
+        yield "\n".join(["# The owner's rules", *(f"- {rule}" for rule in rules)])
     if step.params:
         yield f"# Parameters\n{json.dumps(setting.params_of(step), ensure_ascii=False)}"
     for name in inputs:
@@ -86,22 +90,12 @@ def _brief(step: Step, setting: Setting) -> Iterator[str]:
 
 
 def _servers(step: Step, setting: Setting) -> Iterator[AbstractToolset[None]]:
-    configured, secrets = setting.workflow.config.mcp_servers, setting.secrets
     for name in step.mcp_servers:
-        from fastmcp.client.transports import StdioTransport, StreamableHttpTransport
         from pydantic_ai.mcp import MCPToolset
 
-        if name not in configured:
-            raise InputError(f'workflow.json has no MCP server "{name}". {suggest(name, configured)}')
-        server = configured[name]
-        if server.command:
-            variables = environment(setting.workflow.folder, secrets.values(server.secrets))
-            # What a server prints may hold its secrets.
-            quiet = Path(os.devnull)
-            yield MCPToolset(StdioTransport(server.command, server.args, variables, str(setting.folder), False, quiet))
-        else:
-            headers = {header: secrets.fill(value) for header, value in server.headers.items()}
-            yield MCPToolset(StreamableHttpTransport(secrets.fill(server.url or ""), headers))
+        from prefect_pulse.tasks.mcp_servers import transport
+
+        yield MCPToolset(transport(setting.workflow, name, setting.secrets, setting.folder))
 
 
 def _read(folder: Path, name: str) -> str:

@@ -1,7 +1,8 @@
 """Where, and with what, the steps of one run are run."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from prefect_pulse.ledger.tables import Run
@@ -19,6 +20,8 @@ class Setting:
     """The workflow's folder, or a scratch copy of it."""
     secrets: Secrets
     params: Parameters
+    variants: Mapping[str, str] = field(default_factory=dict)
+    """The wording of each rule that is under test."""
 
     def params_of(self, step: Step) -> Parameters:
         return step.params_with(self.params)
@@ -28,4 +31,6 @@ class Setting:
         own = {"PULSE_NEEDS": "\n".join(step.needs), "PULSE_OUTPUTS": "\n".join(step.outputs)}
         for name, value in self.params_of(step).items():
             own[f"PULSE_PARAM_{name.upper()}"] = value if isinstance(value, str) else json.dumps(value)
-        return environment(self.workflow.folder, own | self.secrets.values(step.secrets))
+        return environment(
+            self.workflow.folder, self.secrets.settings(step.variables) | own | self.secrets.values(step.secrets)
+        )

@@ -22,7 +22,7 @@ def news(make, pulse, model):
 
 def test_an_approval_is_applied_once_however_often_it_is_given(news, pulse, spawn):
     [need] = pulse("status", news.id, "--json").json["needs_you"]
-    assert need["body"].endswith("send runs: sh send.sh\nIt reads: draft.md")
+    assert need["body"].endswith("send runs: sh send.sh\nIt reads draft.md\n> Hello")
     clicks = [spawn("answer", "d1", "approve") for _ in range(2)]
 
     assert sorted(click.wait() for click in clicks) == [0, 2]

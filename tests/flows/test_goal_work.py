@@ -102,7 +102,7 @@ def test_an_extra_run_replaces_nothing_that_a_scheduled_run_uses(make, pulse, mo
 
     assert (news.folder / "pulse/work/runs/r2/out/items.txt").read_text() == "rust; touch x\n"
     assert [(news.folder / name).read_text() for name in ("out/items.txt", "seen.txt", "sent.txt")] == ["python\n"] * 3
-    assert "Stopped before send" in model.tool_replies[0]
+    assert "The owner is asked in d1" in model.tool_replies[0]
     assert status["did_for_you"][0]["links"] == ["r2"]
     assert goal_work(pulse("now", news.id, "--json").json)["status"] == "skipped", "Pulse's own run is not news"
 
@@ -114,7 +114,7 @@ def test_at_full_an_outward_step_runs_and_its_outputs_are_set_apart(make, pulse,
         "outputs": ["receipt"],
         "effects": "outward",
     }
-    news = make([post])
+    news = make([post | {"outputs": ["receipt", "posted"]}, {"id": "file", "run": "true", "needs": ["receipt"]}])
     pulse("run", news.id)
     pulse("autonomy", news.id, "full")
     model.will([call("execute_step", step="post", why="Once more."), finish()])
@@ -268,3 +268,30 @@ def test_every_view_of_the_state_answers(make, pulse, model):
     assert json.loads(notes)[0]["note"] == "Found 1 step in order."
     assert f"{news.today()} {news.today():%a} 7" in metrics
     assert "plan.json" in files
+
+
+def test_a_step_that_names_its_folder_in_full_gets_no_extra_run_and_one_with_its_own_python_does(
+    make, pulse, model, tmp_path
+):
+    pinned = COLLECT | {"id": "pinned", "run": f"cd {tmp_path}/news && echo new > out/items.txt"}
+    news = make(
+        [pinned, {"id": "own", "run": ".venv/bin/tool", "effects": "none"}],
+        files={"out/items.txt": "old", ".venv/bin/tool": "true"},
+    )
+    (news.folder / ".venv/bin/tool").chmod(0o755)
+    model.will([call("execute_step", step=name) for name in ("pinned", "own")], [finish()])
+
+    pulse("now", news.id)
+
+    assert ("by its full path" in model.tool_replies[0], model.tool_replies[1][:11]) == (True, "Run r1: ok.")
+    assert (news.folder / "out/items.txt").read_text() == "old"
+
+
+def test_spelling_out_a_default_does_not_get_round_a_no(make, pulse, model):
+    news = make([COLLECT | {"effects": "outward"}])
+    model.will([call("execute_step", step="collect"), finish()])
+    pulse("now", news.id)
+    pulse("answer", "d1", "reject")
+    model.will([call("execute_step", step="collect", params={"topic": "python"})], [finish()])
+
+    assert pulse("now", news.id, "--json").json["needs_you"] == []

@@ -213,3 +213,47 @@ def test_at_ask_first_a_retry_waits_for_a_yes(make, pulse):
     assert (need["title"], need["options"]) == ("Retry fetch?", ["approve", "reject"])
     assert json.loads(pulse("answer", need["id"], "approve", "--json").out)["outcome"] == "Run r2: ok."
     assert pulse("now", news.id, "--json").json["issues"]["open"] == []
+
+
+def test_a_retry_neither_overwrites_the_owners_file_nor_stands_in_for_other_parameters(make, pulse):
+    draft = {"id": "draft", "run": "false > issue.md", "outputs": ["issue.md"], "effects": "none"}
+    region = {"id": "region", "run": 'test "$PULSE_PARAM_AT" = us', "params": {"at": "us"}, "effects": "none"}
+    news = make([draft, region])
+    pulse("run", news.id, "--step", "draft")
+    pulse("run", news.id, "--step", "region", "--param", "at=eu")
+    (news.folder / "issue.md").write_text("By hand.")
+
+    assert len(pulse("now", news.id, "--json").json["issues"]["open"]) == 2
+    assert (news.folder / "issue.md").read_text() == "By hand."
+
+
+def test_after_a_good_retry_its_leads_count_and_the_owner_is_offered_the_rest_of_the_run(make, pulse):
+    fetch = FLAKY | {"run": f"{FLAKY['run']}; echo ERROR: one feed is down"}
+    news = make([fetch, {"id": "send", "run": "touch sent", "effects": "outward"}], files={"down": ""})
+    pulse("run", news.id)
+
+    status = pulse("now", news.id, "--json").json
+
+    assert ([it["title"] for it in status["needs_you"]], len(status["concerns"])) == (["Run the rest: send?"], 1)
+    assert (pulse("answer", "d1", "approve").code, (news.folder / "sent").exists()) == (0, True)
+
+
+def test_a_plain_setting_is_not_hidden_from_a_prompt_step_and_a_hidden_secret_is_a_concern(make, pulse, model):
+    files = {
+        ".env": "SITE=https://blog.example.org\nMAIL_PASS=correcthorse",
+        "p.md": "Link https://blog.example.org/1 correcthorse",
+    }
+    model.will("Written.")
+
+    reply = pulse("run", make([{"id": "draft", "prompt": "p.md"}], files=files).id)
+
+    assert "Link https://blog.example.org/1 [hidden]" in model.brief
+    assert "was hidden in this step's input" in reply.out
+
+
+def test_a_workflow_can_be_forgotten_and_comes_back_when_it_is_used(make, pulse):
+    news = make()
+
+    assert (pulse("forget", news.id).code, pulse("status", "--json").json) == (0, [])
+    pulse("check", news.folder)
+    assert [it["id"] for it in pulse("status", "--json").json] == [news.id]

@@ -83,7 +83,10 @@ def live_a_little(workflow):
     review = add(tables.Review(pass_id=one_pass.id, due_reason="", **read, **own))
     news.tell(workflow.id, "a good run", f"Run {run.ref}: ok.")
     links = [run.ref, decision.ref, f"pulse/work/runs/{run.ref}/a.md"]
-    add(tables.WorkItem(title="Try it", status="done", links=links, started_in=one_pass.id, **own))
+    item = add(tables.WorkItem(title="Try it", status="done", links=links, started_in=one_pass.id, **own))
+    add(tables.RuleTest(item_id=item.id, rule="Be brief.", wording="Be full.", runs=2, runs_left=1, **own))
+    add(tables.Feedback(text="More like this.", **own))
+    add(tables.Lookup(review_id=review.id, kind="search", text="newsletters", **own))
     add(tables.Audit(review_id=review.id, **own))
     add(tables.Concern(step="work", gist="slow", text="Slow.", **own))
     add(tables.Value(metric="signups", day=NOON.date(), labels="", value=0.1, **own))

@@ -7,9 +7,10 @@ from pydantic import BaseModel
 from sqlmodel import col, select
 
 from prefect_pulse.errors import InputError
+from prefect_pulse.ledger import lookups
 from prefect_pulse.ledger.database import reading
 from prefect_pulse.ledger.tables import Pass, Review, ReviewStatus, StepRun
-from prefect_pulse.policy.modules import TITLES, Module
+from prefect_pulse.policy.modules import GOAL_WORK, TITLES, Module
 from prefect_pulse.policy.runs import NORMAL
 from prefect_pulse.policy.statistics import Timed
 
@@ -31,6 +32,8 @@ class ReviewNote(BaseModel):
     requests: int
     reporting_calls: int
     refused_calls: int
+    lookups: list[str]
+    """Its searches and fetches."""
 
 
 def review_notes(workflow_id: str, module: Module, limit: int = 3, run: str | None = None) -> list[ReviewNote]:
@@ -74,5 +77,6 @@ def _note(review: Review) -> ReviewNote:
         run=f"{Pass.letter}{review.pass_id}",
         at=review.started_at,
         finished=finished,
+        lookups=[f"{it.kind}: {it.text}" for it in lookups.of_review(review)] if review.module == GOAL_WORK else [],
         note=text if finished else f"This review did not finish. {text}".strip(),
     )

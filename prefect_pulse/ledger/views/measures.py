@@ -20,6 +20,21 @@ def values(workflow: Workflow, metric: Metric, whole: bool = False) -> list[Obse
     return observations.recent(workflow.id, metric.id, workflow.today())
 
 
+def smallest_lift(workflow: Workflow, metric: Metric, days: int) -> float | None:
+    """The least that work starting today would have to move the metric by, for that to show in so many days."""
+    from prefect_pulse.metrics import effect
+
+    today = workflow.today()
+    return effect.smallest_lift(
+        daily(values(workflow, metric), metric.kind), today, days, metric.kind, metric.direction
+    )
+
+
+def lifts(workflow: Workflow, metric: Metric) -> str:
+    found = [f"{lift:.0%} in {days} days" for days in (7, 14, 28) if (lift := smallest_lift(workflow, metric, days))]
+    return f"The smallest lift that could show: {', '.join(found)}." if found else "Too little history to show a lift."
+
+
 def check(workflow: Workflow, metric: Metric) -> GoalCheck:
     found = values(workflow, metric)
     # A built-in value already sums up the runs before it, so it needs no trend.

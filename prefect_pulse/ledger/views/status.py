@@ -14,6 +14,8 @@ from prefect_pulse.ledger import (
     outbox,
     passes,
     reviews,
+    rule_tests,
+    rules,
     runs,
     serving,
     timer,
@@ -23,10 +25,12 @@ from prefect_pulse.ledger.health import FAILING
 from prefect_pulse.ledger.recovery import sweep
 from prefect_pulse.ledger.tables import Change, Decision, Disposition, Issue, Pass, PassStatus, ReviewStatus, WorkItem
 from prefect_pulse.ledger.views import measures
+from prefect_pulse.ledger.views.scoreboard import Scoreboard, scoreboard
 from prefect_pulse.metrics.goal_check import GoalState
 from prefect_pulse.policy.modules import Module
 from prefect_pulse.policy.runs import Status as RunStatus
 from prefect_pulse.policy.schedule import NextPulse
+from prefect_pulse.wording import count
 from prefect_pulse.workflow.folder import WORK, Workflow
 from prefect_pulse.workflow.pulse_block import Stop
 
@@ -81,6 +85,8 @@ class Need(View):
     needs_note: list[str]
     recommendation: str | None
     rule: str | None
+    draft: str | None
+    """The file that can be edited before approving."""
 
 
 class Unapplied(View):
@@ -98,7 +104,13 @@ class Work(View):
     metric: str | None = None
     check_at: date | None = None
     links: list[str] = []
+    smallest_lift: float | None = None
     effect: str | None = None
+    """The verdict, once the item has been checked."""
+    estimate: float | None = None
+    low: float | None = None
+    high: float | None = None
+    effect_reason: str | None = None
     can_undo: bool = False
 
 
@@ -107,6 +119,7 @@ class RuleView(View):
     kind: Literal["boundary", "choice"] = Field(serialization_alias="class")
     confirmed: bool
     challenged: bool
+    testing: str | None
 
 
 class Lead(View):
@@ -149,6 +162,7 @@ class Status(View):
     issues: Issues
     alarms: list[str]
     month_cost_usd: float
+    scoreboard: Scoreboard
 
 
 def status(workflow: Workflow, of_pass: Pass | None = None) -> Status:
@@ -157,6 +171,8 @@ def status(workflow: Workflow, of_pass: Pass | None = None) -> Status:
     settings = workflow.config.pulse
     needs = [_need(decision) for decision in decisions.in_state(workflow.id, "open")]
     challenged = {need.rule for need in needs if need.kind == "challenge"}
+    classes = rules.classes(workflow)
+    tests = {it.rule: f"{it.wording} ({count(it.runs_left, 'run')} left)" for it in rule_tests.active(workflow.id)}
     last_pass, last_run = of_pass or passes.last(workflow.id), runs.last(workflow.id)
     still_open = issues.open_issues(workflow.id)
     listed = {key for issue in still_open for key in (issue.subject, f"{FAILING}{issue.step}")}
@@ -181,7 +197,8 @@ def status(workflow: Workflow, of_pass: Pass | None = None) -> Status:
         rules=[
             RuleView(
                 text=rule.text,
-                kind=rule.kind or "boundary",
+                kind=classes[rule.text] or "boundary",
+                testing=tests.get(rule.text),
                 confirmed=rule.confirmed,
                 challenged=rule.text in challenged,
             )
@@ -193,6 +210,7 @@ def status(workflow: Workflow, of_pass: Pass | None = None) -> Status:
             closed=[_issue(issue) for issue in issues.closed_issues(workflow.id, MOST)],
         ),
         alarms=[alarm.title for alarm in outbox.alarms(workflow.id) if alarm.key not in listed],
+        scoreboard=scoreboard(workflow),
         month_cost_usd=charges.this_month(workflow).usd,
     )
 
@@ -206,8 +224,9 @@ def goal(workflow: Workflow) -> Goal:
 
 
 def item_view(item: WorkItem) -> Work:
-    shown = item.model_dump(include={"title", "detail", "status", "metric", "check_at", "links"})
-    return Work(id=item.ref, at=item.updated_at, **shown)
+    shown = item.model_dump(include={"title", "detail", "status", "metric", "check_at", "links", "smallest_lift"})
+    shown |= {name: item.effect.get(name) for name in ("estimate", "low", "high")}
+    return Work(id=item.ref, at=item.updated_at, effect=item.verdict, effect_reason=item.effect.get("reason"), **shown)
 
 
 def _did_for_you(workflow_id: str) -> list[Work]:
@@ -219,7 +238,7 @@ def _did_for_you(workflow_id: str) -> list[Work]:
 
 def _change(change: Change) -> Work:
     links = [path for path in change.files if path.startswith(WORK)]
-    return Work(id=change.ref, title=change.title, at=change.at, links=links, can_undo=not links)
+    return Work(id=change.ref, title=change.title, at=change.at, links=links, can_undo=bool(change.files) and not links)
 
 
 def _pass(row: Pass) -> PassView:
@@ -239,6 +258,7 @@ def _need(decision: Decision) -> Need:
         **question.model_dump(include={"kind", "title", "recommendation", "rule"}),
         body="\n".join([question.body, *question.shown]),
         id=decision.ref,
+        draft=question.draft,
         options=[option.id for option in question.options],
         labels={option.id: option.label for option in question.options},
         needs_note=[option.id for option in question.options if option.needs_note],

@@ -37,6 +37,7 @@ def sections(status: Status, zone: tzinfo, with_rules: bool = False) -> list[Sec
         Section("Open issues", [Entry(issue.title, [issue.resolution]) for issue in status.issues.open]),
         Section("Concerns", [Entry(f"{lead.step}: {lead.text}") for lead in status.concerns[:5]]),
         Section("Rules", list(_rules(status)) if with_rules else []),
+        Section("Scoreboard", [Entry(str(status.scoreboard))] if with_rules else []),
         Section("Waiting for a model (set PULSE_MODEL)", [Entry(it.waiting) for it in modules if it.waiting]),
         Section("Last run", [Entry(f"{moment(run.started_at, zone)}: {run.status}.")] if run else []),
         Section(f"Last {kind}", [_pass(last, zone)] if last else [], "None yet. Try pulse now."),
@@ -76,8 +77,11 @@ def _render(status: Status, zone: tzinfo, heading: str, escape: Callable[[str], 
 
 def _work(work: Work) -> Entry:
     details = [one_line(work.detail, 400), *work.links]
-    if work.check_at:
-        details.append(f"Should move {work.metric}. To be checked on {work.check_at}.")
+    if work.effect:
+        details.append(f"Effect on {work.metric}: {work.effect.replace('_', ' ')}. {work.effect_reason}")
+    elif work.check_at:
+        visible = f", when a lift of {work.smallest_lift:.0%} or more could show" if work.smallest_lift else ""
+        details.append(f"Should move {work.metric}. To be checked on {work.check_at}{visible}.")
     if work.can_undo:
         details.append(f"To take it back: pulse undo {work.id}")
     return Entry(f"{work.title} (waits for you)" if work.status == "needs_user" else work.title, details)
@@ -93,6 +97,7 @@ def _need(need: Need) -> Entry:
         f"{command:{width}}   {need.labels[option]}{' (recommended)' if option == need.recommendation else ''}"
         for option, command in commands.items()
     ]
+    answers += [f"To edit the draft first, add --edit to: pulse answer {need.id} approve"] * bool(need.draft)
     return Entry(need.title, [*need.body.splitlines(), *answers])
 
 
@@ -105,7 +110,7 @@ def _goal(status: Status) -> Entry:
 def _rules(status: Status) -> Iterator[Entry]:
     for rule in status.rules:
         tags = [rule.kind, *["unconfirmed"] * (not rule.confirmed), *["challenged"] * rule.challenged]
-        yield Entry(f"{rule.text} ({', '.join(tags)})")
+        yield Entry(f"{rule.text} ({', '.join(tags)})", [f"Under test: {rule.testing}"] * bool(rule.testing))
 
 
 def _pass(last: PassView, zone: tzinfo) -> Entry:

@@ -22,11 +22,13 @@ def upgrade() -> None:
         "pulse_workflow",
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("folder", sa.String(), nullable=False),
+        sa.Column("forgotten", sa.Boolean(), nullable=False),
         sa.Column("registered_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("digests", sa.JSON(), nullable=False),
         sa.Column("outputs", sa.JSON(), nullable=False),
         sa.Column("renamed", sa.JSON(), nullable=False),
         sa.Column("reviewed", sa.JSON(), nullable=False),
+        sa.Column("pulse", sa.JSON(), nullable=False),
         sa.Column("chosen_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("chosen_reason", sa.String(), nullable=False),
         sa.Column("chosen_under", sa.String(), nullable=False),
@@ -107,6 +109,16 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["workflow_id"], ["pulse_workflow.id"], name=op.f("fk_pulse_event_workflow_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_pulse_event")),
     )
+    op.create_table(
+        "pulse_feedback",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("workflow_id", sa.String(), nullable=False),
+        sa.Column("text", sa.String(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["workflow_id"], ["pulse_workflow.id"], name=op.f("fk_pulse_feedback_workflow_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_pulse_feedback")),
+    )
+    op.create_index("ix_feedback_id", "pulse_feedback", ["workflow_id", "id"], unique=False)
     op.create_table(
         "pulse_mark",
         sa.Column("workflow_id", sa.String(), nullable=False),
@@ -215,6 +227,11 @@ def upgrade() -> None:
         sa.Column("detail", sa.String(), nullable=False),
         sa.Column("metric", sa.String(), nullable=True),
         sa.Column("check_at", sa.Date(), nullable=True),
+        sa.Column("days", sa.Integer(), nullable=True),
+        sa.Column("since", sa.Date(), nullable=True),
+        sa.Column("smallest_lift", sa.Float(), nullable=True),
+        sa.Column("verdict", sa.String(), nullable=True),
+        sa.Column("effect", sa.JSON(), nullable=False),
         sa.Column("links", sa.JSON(), nullable=False),
         sa.Column("started_in", sa.Integer(), nullable=True),
         sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
@@ -225,6 +242,12 @@ def upgrade() -> None:
     op.create_index("ix_goal_work_check_at", "pulse_goal_work", ["workflow_id", "check_at"], unique=False)
     op.create_index(
         "ix_goal_work_status_updated_at", "pulse_goal_work", ["workflow_id", "status", "updated_at"], unique=False
+    )
+    op.create_index(
+        "ix_goal_work_status_verdict_check_at",
+        "pulse_goal_work",
+        ["workflow_id", "status", "verdict", "check_at"],
+        unique=False,
     )
     op.create_index(op.f("ix_pulse_goal_work_started_in"), "pulse_goal_work", ["started_in"], unique=False)
     op.create_table(
@@ -260,6 +283,8 @@ def upgrade() -> None:
         sa.Column("workflow_id", sa.String(), nullable=False),
         sa.Column("origin", sa.String(), nullable=False),
         sa.Column("route", sa.String(), nullable=True),
+        sa.Column("later_steps", sa.JSON(), nullable=False),
+        sa.Column("had_params", sa.Boolean(), nullable=False),
         sa.Column("holder", sa.String(), nullable=False),
         sa.Column("flow_run_id", sa.String(), nullable=True),
         sa.Column("pass_id", sa.Integer(), nullable=True),
@@ -286,6 +311,37 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_pulse_audit")),
     )
     op.create_index(op.f("ix_pulse_audit_review_id"), "pulse_audit", ["review_id"], unique=False)
+    op.create_table(
+        "pulse_lookup",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("workflow_id", sa.String(), nullable=False),
+        sa.Column("review_id", sa.Integer(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("text", sa.String(), nullable=False),
+        sa.Column("title", sa.String(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["review_id"], ["pulse_review.id"], name=op.f("fk_pulse_lookup_review_id")),
+        sa.ForeignKeyConstraint(["workflow_id"], ["pulse_workflow.id"], name=op.f("fk_pulse_lookup_workflow_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_pulse_lookup")),
+    )
+    op.create_index(op.f("ix_pulse_lookup_review_id"), "pulse_lookup", ["review_id"], unique=False)
+    op.create_table(
+        "pulse_rule_test",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("workflow_id", sa.String(), nullable=False),
+        sa.Column("item_id", sa.Integer(), nullable=False),
+        sa.Column("rule", sa.String(), nullable=False),
+        sa.Column("wording", sa.String(), nullable=False),
+        sa.Column("route", sa.String(), nullable=True),
+        sa.Column("params", sa.JSON(), nullable=False),
+        sa.Column("runs", sa.Integer(), nullable=False),
+        sa.Column("runs_left", sa.Integer(), nullable=False),
+        sa.Column("first_run_on", sa.Date(), nullable=True),
+        sa.ForeignKeyConstraint(["item_id"], ["pulse_goal_work.id"], name=op.f("fk_pulse_rule_test_item_id")),
+        sa.ForeignKeyConstraint(["workflow_id"], ["pulse_workflow.id"], name=op.f("fk_pulse_rule_test_workflow_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_pulse_rule_test")),
+    )
+    op.create_index("ix_rule_test_runs_left", "pulse_rule_test", ["workflow_id", "runs_left"], unique=False)
     op.create_table(
         "pulse_step_run",
         sa.Column("id", sa.Integer(), nullable=False),

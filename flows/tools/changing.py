@@ -1,0 +1,42 @@
+"""Tools that change the workflow, or call its MCP servers."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from prefect_pulse.errors import Refused
+from prefect_pulse.flows.actions import attempt
+from prefect_pulse.flows.review import Review
+from prefect_pulse.flows.tools.text import Sentences
+from prefect_pulse.policy.actions import CallTool, EditFile
+
+MAX_ARGUMENTS = 10_000
+
+Passage = Annotated[str, Field(max_length=4000)]
+
+
+def change_workflow(review: Review, path: str, old: Passage, new: Passage, why: Sentences) -> str:
+    """Replace one exact passage of plan.json, of the schedules in workflow.json, or of a prompt or script."""
+    action = EditFile(path=path, old=old, new=new, why=why)
+    if review.secrets.redact(f"{old}\n{new}") != f"{old}\n{new}":
+        raise Refused("That passage holds something like a credential.")
+    outcome = attempt(action, review, why)
+    return " ".join([outcome.text, *outcome.files[:5]])
+
+
+def use_mcp(
+    review: Review,
+    server: str,
+    tool: str | None = None,
+    arguments: dict[str, Any] | None = None,
+    why: Sentences | None = None,
+) -> str:
+    """Call a tool of one of the workflow's MCP servers. With no tool, list its tools."""
+    from prefect_pulse.tasks.mcp_servers import describe_tools
+
+    if tool is None:
+        return describe_tools(review.reread(), server)
+    action = CallTool(server=server, tool=tool, arguments=arguments or {})
+    if len(action.model_dump_json()) > MAX_ARGUMENTS:
+        raise Refused(f"Arguments hold at most {MAX_ARGUMENTS:,} characters, so that the owner can read them.")
+    return attempt(action, review, why or "").text

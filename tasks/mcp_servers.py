@@ -1,0 +1,65 @@
+"""Talking to a workflow's own MCP servers."""
+
+import asyncio
+import json
+import os
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from fastmcp import Client
+from fastmcp.client.transports import ClientTransport, StdioTransport, StreamableHttpTransport
+
+from prefect_pulse.errors import PulseError
+from prefect_pulse.policy.actions import CallTool
+from prefect_pulse.tasks.secrets import Secrets
+from prefect_pulse.tasks.steps.process import environment
+from prefect_pulse.wording import one_line
+from prefect_pulse.workflow.folder import Workflow
+
+TIME_LIMIT_SECONDS = 120
+
+T = TypeVar("T")
+
+
+def transport(workflow: Workflow, name: str, secrets: Secrets, folder: Path) -> ClientTransport:
+    server = workflow.config.server(name)
+    if server.command:
+        variables = environment(workflow.folder, secrets.values(server.secrets))
+        quiet = Path(os.devnull)  # What a server prints may hold its secrets.
+        return StdioTransport(server.command, server.args, variables, str(folder), False, quiet)
+    headers = {header: secrets.fill(value) for header, value in server.headers.items()}
+    return StreamableHttpTransport(secrets.fill(server.url or ""), headers)
+
+
+def describe_tools(workflow: Workflow, name: str) -> str:
+    server = workflow.config.server(name)
+    return "\n".join(
+        f"{tool.name} (effects: {server.effects_of(tool.name) or 'undeclared'}): "
+        f"{one_line(tool.description or '', 300)} {json.dumps(tool.input_schema)}"
+        for tool in _with_client(workflow, name, lambda client: client.list_tools())
+    )
+
+
+def call_tool(workflow: Workflow, action: CallTool) -> tuple[bool, str]:
+    """Whether it went well, and what it said, redacted."""
+    result = _with_client(workflow, action.server, lambda client: client.call_tool_mcp(action.tool, action.arguments))
+    said = "\n".join(getattr(part, "text", f"[{part.type}]") for part in result.content)
+    return not result.is_error, Secrets(workflow).redact(said)
+
+
+def _with_client(workflow: Workflow, name: str, use: Callable[[Client[Any]], Awaitable[T]]) -> T:
+    secrets = Secrets(workflow)
+    connection = transport(workflow, name, secrets, workflow.folder)
+
+    async def session() -> T:
+        async with asyncio.timeout(TIME_LIMIT_SECONDS), Client(connection) as client:
+            return await use(client)
+
+    try:
+        return asyncio.run(session())
+    except Exception as error:  # The client raises whatever its transport does.
+        why = one_line(secrets.redact(f"{type(error).__name__}: {error}"), 300)
+        raise PulseError(
+            f'The MCP server "{name}" did not answer, so a call may or may not have happened. {why}'
+        ) from None
