@@ -52,6 +52,8 @@ def _list_notes(workflow: Workflow, title: str, found: list[ReviewNote]) -> None
         show(f"{note.run}{when}: {note.status}, {count(note.requests, 'request')}. {note.reason}", "  - ", "    ")
         if note.note != note.reason:
             show(note.note, "      ", "      ")
+        for lookup in note.lookups:
+            show(lookup, "      ", "        ")
     if not found:
         show("No review yet.", "  ")
 
