@@ -10,6 +10,7 @@ from prefect_pulse import clock
 from prefect_pulse.deployments.deploy import Deployed, deploy, set_run_schedules, sync_normal_schedules
 from prefect_pulse.errors import InputError
 from prefect_pulse.ledger import decisions, fixes, health, leases, marks, outbox, recovery, schedules, timer, workflows
+from prefect_pulse.policy.schedule import Outlook
 from prefect_pulse.settings import settings
 from prefect_pulse.tasks.after_run import keep_a_backup
 from prefect_pulse.tasks.prefect_api import flow_runs
@@ -85,13 +86,18 @@ class _Backstop:
     def the_pass(self) -> None:
         block = self._workflow.config.pulse
         if block.enabled and (at := timer.next_pulse(self._workflow.id, block.schedule).at) < self._overdue:
-            self._start(PASS, {"automatic": True}, at, slug=TIMER)
+            if self._was_cancelled(PASS, {"automatic": True}, at):
+                timer.clear_early(self._workflow.id)
+                timer.choose(self._workflow.id, block.schedule, Outlook())
+            else:
+                self._start(PASS, {"automatic": True}, at, slug=TIMER)
 
     def normal_runs(self) -> None:
         for schedule in self._workflow.config.schedules:
             due = schedules.due(self._workflow, schedule, self._overdue)
-            if due and not self._start(RUN, {"schedule": schedule.id}, due, slug=OURS + schedule.id):
-                schedules.claim(self._workflow, schedule, self._now)  # A time that passes while paused is not owed.
+            given = {"schedule": schedule.id}
+            if due and (self._was_cancelled(RUN, given, due) or not self._start(RUN, given, due, OURS + schedule.id)):
+                schedules.claim(self._workflow, schedule, due)  # A time that was cancelled or paused is not owed.
 
     def answers(self) -> None:
         for decision in decisions.in_state(self._workflow.id, "answered"):
@@ -108,14 +114,29 @@ class _Backstop:
             self._start(FIX, {"automatic": True}, self._now.replace(minute=0, second=0, microsecond=0))
 
     def _start(self, flow: FlowName, parameters: dict[str, Any], due: datetime, slug: str = "") -> bool:
-        """False if the owner has paused it. A flow run that dies at its start is made again, but only hourly."""
+        """False if the owner has paused it. A flow run that dies at its start is made again in ten minutes."""
         deployment = deployment_of(self._client, flow, self._workflow.id)
         if deployment and is_paused(deployment, slug):
             return False
-        if deployment and not self._is_on_its_way(deployment, parameters):
-            key = f"{parameters} {due} {self._now:%F %H}"
+        turn = {RUN: leases.folder_lease, PASS: leases.review_lease, FIX: leases.review_lease}.get(flow)
+        is_busy = turn is not None and leases.live(turn(self._workflow.id))
+        if deployment and not is_busy and not self._is_on_its_way(deployment, parameters):
+            key = f"{parameters} {due} {self._now.timestamp() // 600}"
             self._client.create_flow_run_from_deployment(deployment.id, parameters=parameters, idempotency_key=key)
         return True
+
+    def _was_cancelled(self, flow: FlowName, parameters: dict[str, Any], due: datetime) -> bool:
+        """Cancelling an upcoming run in Prefect is how an owner skips one."""
+        deployment = deployment_of(self._client, flow, self._workflow.id)
+        if deployment is None:
+            return False
+        cancelled = flow_runs(
+            self._client,
+            deployment_id={"any_": [deployment.id]},
+            state={"type": {"any_": ["CANCELLED", "CANCELLING"]}},
+            expected_start_time={"after_": due, "before_": self._now},
+        )
+        return any(parameters.items() <= run.parameters.items() for run in cancelled)
 
     def _is_on_its_way(self, deployment: DeploymentResponse, parameters: dict[str, Any]) -> bool:
         unfinished = flow_runs(

@@ -75,7 +75,10 @@ class StandingRunner:
 
     async def run(self) -> None:
         while not self._draining:
-            self._runner = runner = Runner(self._name, query_seconds=POLL_SECONDS, pause_on_shutdown=False)
+            # A prefetched run can start a moment early, when the ledger says that nothing is due.
+            self._runner = runner = Runner(
+                self._name, query_seconds=POLL_SECONDS, prefetch_seconds=0, pause_on_shutdown=False
+            )
             for deployment in list(self._deployments.values()):
                 await runner.aadd_deployment(deployment)
             try:

@@ -6,7 +6,7 @@ from prefect.states import Completed
 
 from prefect_pulse.flows.passing import close_pass, ending_in_any_case, open_pass, skipped, state_of, turn_to_review
 from prefect_pulse.flows.technical import technical
-from prefect_pulse.ledger import fixes, passes, recovery, workflows
+from prefect_pulse.ledger import fixes, leases, passes, recovery, workflows
 from prefect_pulse.policy import gate
 from prefect_pulse.policy.modules import TECHNICAL
 from prefect_pulse.tasks.liveness import stop_if_cancelled
@@ -30,6 +30,8 @@ def fix_run(workflow: str, automatic: bool = False) -> State[None]:
     watch(loaded)
     if held_back := _held_back(loaded, automatic):
         return held_back
+    if automatic and leases.stays_held(leases.review_lease(workflow)):
+        return skipped("A pass is under way. If there is still something to fix after it, a fix run starts then.")
     with turn_to_review(workflow) as row:
         # Whoever had the turn before this may have done the work, or used the slot.
         if held_back := _held_back(loaded, automatic):

@@ -20,10 +20,11 @@ from prefect_pulse.ledger.views import summary
 from prefect_pulse.ledger.views.outlook import outlook
 from prefect_pulse.ledger.views.status import status
 from prefect_pulse.policy.gate import gate
-from prefect_pulse.policy.modules import TECHNICAL, Module
+from prefect_pulse.policy.modules import TECHNICAL, TITLES, Module
 from prefect_pulse.tasks import files
 from prefect_pulse.tasks.inspection import inspect
 from prefect_pulse.tasks.liveness import alive
+from prefect_pulse.tasks.progress import log
 from prefect_pulse.tasks.sampling import sample_metrics
 from prefect_pulse.tasks.watching import watch
 from prefect_pulse.workflow.folder import digest
@@ -79,7 +80,13 @@ def open_pass(pass_id: int, only: Module | None) -> None:
         health.notice_goal(workflow, in_pass=True)
     evidence = passes.evidence(workflow, inspect(workflow).due, has_model=seat.is_taken())
     verdicts = gate(evidence, workflow.config.pulse.run_automatically, only, clock.now())
-    passes.record_gate(row, verdicts if row.kind == "pass" else {TECHNICAL: verdicts[TECHNICAL]})
+    verdicts = verdicts if row.kind == "pass" else {TECHNICAL: verdicts[TECHNICAL]}
+    passes.record_gate(row, verdicts)
+    log(
+        "\n".join(
+            f"{TITLES[module]} is {'due' if it.due else 'not due'}. {it.reason}" for module, it in verdicts.items()
+        )
+    )
 
 
 @task(name="report", task_run_name="Report", cache_policy=NO_CACHE, persist_result=False)
@@ -92,6 +99,7 @@ def close_pass(pass_id: int) -> None:
     if seen.did_for_you or asked:  # A pass with no news sends nothing.
         title = summary.headline(len(seen.did_for_you), len(seen.needs_you))
         outbox.post_summary(workflow.id, title, summary.plain(seen, workflow.zone), since=row.started_at)
+    log(summary.next_line(seen, workflow.zone))
     markdown = summary.markdown(seen, workflow.zone)
     create_markdown_artifact(markdown, key=_artifact_key(workflow.id), description=f"Pulse summary: {row.status}")
 

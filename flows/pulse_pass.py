@@ -12,7 +12,7 @@ from prefect_pulse.flows.goal_work.flow import goal_work
 from prefect_pulse.flows.passing import close_pass, ending_in_any_case, open_pass, skipped, state_of, turn_to_review
 from prefect_pulse.flows.plan_drift import plan_drift
 from prefect_pulse.flows.technical import technical
-from prefect_pulse.ledger import passes, timer, workflows
+from prefect_pulse.ledger import leases, passes, timer, workflows
 from prefect_pulse.policy.modules import Module
 from prefect_pulse.policy.redaction import Redactor
 from prefect_pulse.tasks.liveness import stop_if_cancelled
@@ -40,6 +40,8 @@ def pulse_pass(workflow: str, module: Module | None = None, automatic: bool = Fa
     automatic = automatic or bool(request)
     if automatic and passes_are_paused(workflow):
         return skipped("Its schedule is paused in Prefect.")
+    if automatic and leases.stays_held(leases.review_lease(workflow)):
+        return skipped("Another pass is under way. If one is still due after it, it runs then.")
     try:
         with turn_to_review(workflow) as row:
             if not automatic:

@@ -8,7 +8,7 @@ from prefect.states import Cancelled, Completed
 
 from prefect_pulse import errors
 from prefect_pulse.flows.catch_up import catch_up
-from prefect_pulse.ledger import decisions, recovery, rule_tests, runs, workflows
+from prefect_pulse.ledger import decisions, leases, recovery, rule_tests, runs, workflows
 from prefect_pulse.ledger.runs import StepResult
 from prefect_pulse.ledger.tables import Run, StepRun
 from prefect_pulse.policy.permissions import check_parameters
@@ -48,6 +48,10 @@ def workflow_run(
         params: Values for parameters that the steps declare.
         schedule: Run for this schedule of workflow.json, if one of its times is due.
     """
+    if schedule and leases.stays_held(leases.folder_lease(workflow)):
+        return Completed(
+            name="Skipped", message="Another run has the folder. The schedule's latest time runs after it."
+        )
     with alive() as flow_run_id, files.turn_on(workflow) as folder:
         recovery.sweep(workflow)
         loaded = workflows.open_by_id(workflow)  # as it stands now that this run has its turn

@@ -5,7 +5,8 @@ from contextlib import contextmanager, suppress
 from uuid import UUID
 
 import httpx
-from prefect.client.orchestration import get_client
+from prefect.client.orchestration import SyncPrefectClient, get_client
+from prefect.context import FlowRunContext
 from prefect.exceptions import ObjectNotFound
 from prefect.runtime import flow_run
 from prefect.states import Crashed
@@ -27,13 +28,14 @@ def alive() -> Iterator[str]:
 
 def stop_if_cancelled() -> None:
     """Asked before each module, step and tool call, since a runner takes a moment to end a cancelled process."""
-    if not flow_run.get_id():
+    context = FlowRunContext.get()
+    if context is None or not flow_run.get_id():
         return
-    with get_client(sync_client=True) as client:
-        for run_id in {flow_run.get_id(), flow_run.get_root_flow_run_id()} - {None}:
-            state = client.read_flow_run(UUID(str(run_id))).state
-            if state and (state.is_cancelling() or state.is_cancelled()):
-                raise Cancelled
+    for run_id in {flow_run.get_id(), flow_run.get_root_flow_run_id()} - {None}:
+        assert isinstance(context.client, SyncPrefectClient), "Pulse's flows are synchronous"
+        state = context.client.read_flow_run(UUID(str(run_id))).state
+        if state and (state.is_cancelling() or state.is_cancelled()):
+            raise Cancelled
 
 
 def was_stopped(error: BaseException) -> bool:

@@ -1,5 +1,6 @@
 """Tools that change the workflow, or call its MCP servers."""
 
+import json
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -7,7 +8,7 @@ from pydantic import Field
 from prefect_pulse.errors import Refused
 from prefect_pulse.flows.actions import attempt
 from prefect_pulse.flows.review import Review
-from prefect_pulse.flows.tools.text import Sentences
+from prefect_pulse.flows.tools.text import Sentences, Title
 from prefect_pulse.policy.actions import CallTool, EditFile
 
 MAX_ARGUMENTS = 10_000
@@ -26,8 +27,8 @@ def change_workflow(review: Review, path: str, old: Passage, new: Passage, why: 
 
 def use_mcp(
     review: Review,
-    server: str,
-    tool: str | None = None,
+    server: Title,
+    tool: Title | None = None,
     arguments: dict[str, Any] | None = None,
     why: Sentences | None = None,
 ) -> str:
@@ -37,6 +38,6 @@ def use_mcp(
     if tool is None:
         return describe_tools(review.reread(), server)
     action = CallTool(server=server, tool=tool, arguments=arguments or {})
-    if len(action.model_dump_json()) > MAX_ARGUMENTS:
-        raise Refused(f"Arguments hold at most {MAX_ARGUMENTS:,} characters, so that the owner can read them.")
+    if len(text := json.dumps(arguments, ensure_ascii=False)) > MAX_ARGUMENTS or not text.isprintable():
+        raise Refused(f"Arguments are at most {MAX_ARGUMENTS:,} printable characters, so that the owner can read them.")
     return attempt(action, review, why or "").text

@@ -50,6 +50,14 @@ def held(name: str, waiting: str | None = None, detail: str = "") -> Iterator[st
         yield holder
 
 
+def stays_held(name: str, seconds: float = 5) -> bool:
+    """For a scheduled run, which must not sit in a runner's slot behind a long one. Reconcile starts it later."""
+    deadline = time.monotonic() + seconds
+    while (lease := live(name)) and time.monotonic() < deadline:
+        time.sleep(POLL_SECONDS)
+    return lease is not None
+
+
 def acquire(name: str, detail: str = "") -> str | None:
     with writing() as session:
         if earlier := session.get(Lease, name):

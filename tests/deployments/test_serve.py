@@ -16,6 +16,7 @@ from prefect.states import Cancelling
 from sqlmodel import select
 
 from prefect_pulse import clock
+from prefect_pulse.deployments.reconcile import reconcile
 from prefect_pulse.ledger import decisions, events, issues, leases, passes, reviews, runs, schedules, timer
 from prefect_pulse.ledger.database import reading
 from prefect_pulse.ledger.tables import Notice, Pass
@@ -297,8 +298,32 @@ def test_stopping_lets_a_run_under_way_end(make, serve, prefect, deployed, name)
     run = prefect.create_flow_run_from_deployment(deployed["run"].id)
     eventually((news.folder / "began").exists)
 
-    service.terminate()
+    os.killpg(service.pid, signal.SIGINT)  # as Ctrl-C does
     assert "Stopping once" in service.stdout.readline()
     (news.folder / "go").touch()
 
     assert (service.wait(), prefect.read_flow_run(run.id).state_name) == (0, "Completed")
+
+
+def test_runs_behind_a_hung_one_give_up_their_slots_and_a_cancelled_time_is_not_made_up(
+    make, serve, prefect, deployed, name
+):
+    hung = {"id": "wait", "run": "echo x >> began; until test -e go; do sleep 0.05; done", "effects": "none"}
+    hour = (clock.now().hour - 2) % 24
+    news = make([hung], id=name, schedules=[{"id": "daily", "cron": f"0 {hour} * * *"}])
+    serve()
+    first = prefect.create_flow_run_from_deployment(deployed["run"].id)
+    eventually((news.folder / "began").exists)
+
+    behind = prefect.create_flow_run_from_deployment(deployed["run"].id, parameters={"schedule": "daily"})
+
+    eventually(lambda: prefect.read_flow_run(behind.id).state_name == "Skipped")
+    (news.folder / "go").touch()
+    eventually(lambda: has_ended(prefect.read_flow_run(first.id)))
+    upcoming = deployed.runs("run", "Scheduled")[0]
+    prefect.set_flow_run_state(upcoming.id, Cancelling())
+    before = len(deployed.runs("run"))
+    with time_machine.travel(upcoming.expected_start_time + timedelta(hours=1)):
+        reconcile(name)
+        assert schedules.due(news, news.config.schedules[0], clock.now()) is None
+    assert len(deployed.runs("run")) == before

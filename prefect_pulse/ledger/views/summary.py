@@ -94,7 +94,7 @@ def _need(need: Need) -> Entry:
     }
     width = max(map(len, commands.values()))
     answers = [
-        f"{command:{width}}   {need.labels[option]}{' (recommended)' if option == need.recommendation else ''}"
+        f"{command:{width}}  ({need.labels[option]}{'; recommended' if option == need.recommendation else ''})"
         for option, command in commands.items()
     ]
     answers += [f"To edit the draft first, add --edit to: pulse answer {need.id} approve"] * bool(need.draft)
