@@ -9,7 +9,7 @@ from prefect_pulse.policy.actions import MOST_TEST_RUNS, Action, CallTool, RunSt
 from prefect_pulse.policy.permissions import MAX_PREPARED_BYTES
 from prefect_pulse.tasks import files
 from prefect_pulse.tasks.binding import as_it_stands, draft_of, still_holds
-from prefect_pulse.workflow.folder import CONFIG, PLAN, WORK, Workflow
+from prefect_pulse.workflow.folder import CONFIG, EDITED, PLAN, Workflow
 from prefect_pulse.workflow.json_edit import set_value
 from prefect_pulse.workflow.plan import Effects
 
@@ -59,7 +59,7 @@ def _with_draft(action: Action, text: bytes, decision: Decision, workflow: Workf
         raise InputError(f"{decision.ref} has no draft to edit.")
     if not text.strip() or len(text) > MAX_PREPARED_BYTES:
         raise InputError("The edited draft is empty, or over 1 MB. Nothing was done.")
-    path = f"{WORK}/edited/{decision.ref}/{draft[0]}"
+    path = f"{EDITED}/{decision.ref}/{draft[0]}"
     return action.model_copy(update={"inputs": action.inputs | {draft[0]: path}}), {path: text}
 
 

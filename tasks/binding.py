@@ -91,8 +91,13 @@ def _shown(action: Action, workflow: Workflow, redact: Callable[[str], str]) -> 
             )
             yield from diff
         case StartTest():
-            given = f", with {json.dumps(action.params, ensure_ascii=False)}" if action.params else ""
-            yield f"The test: the next runs of {action.route or 'the workflow'} get the new wording{given}."
+            reads_rules = any(step.prompt for step in workflow.plan.steps_of(action.route, None))
+            given = ["the new wording"] * reads_rules + [json.dumps(action.params, ensure_ascii=False)] * bool(
+                action.params
+            )
+            yield f"In the test, every run of {action.route or 'the workflow'} gets {' and '.join(given)}."
+            if not reads_rules:
+                yield "No step reads the rules, so a change of wording alone will not change what the steps do."
 
 
 def _facts(action: Action, workflow: Workflow) -> object:

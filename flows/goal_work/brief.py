@@ -118,7 +118,7 @@ def _steps(workflow: Workflow) -> Iterator[str]:
     yield (
         "A change is made and tried at once if you may run every step that it alters."
         if is_free
-        else "Any change needs a yes."
+        else "Any change to the plan, a schedule, a prompt or a script needs a yes."
     )
     for name, server in workflow.config.mcp_servers.items():
         yield f"MCP server {name} (effects: {server.effects or 'undeclared'})"

@@ -69,7 +69,7 @@ def challenge_rule(
 
     Args:
         evidence: Figures from a breakdown, or a source.
-        test_params: What steps get in the test. Prompt steps get the new wording.
+        test_params: What every test run gets. Only prompt steps read the wording itself.
         since_answer: If the owner kept this rule before: the new evidence, set against their reason.
     """
     workflow = review.reread()

@@ -12,7 +12,7 @@ from prefect_pulse.flows.review import Review
 from prefect_pulse.flows.tools.research import with_sources
 from prefect_pulse.policy.actions import WriteWork
 from prefect_pulse.tasks.steps.evidence import LINE
-from prefect_pulse.workflow.folder import BREAKDOWNS
+from prefect_pulse.workflow.folder import BREAKDOWNS, EDITED
 from prefect_pulse.workflow.privacy import Privacy
 
 MOST_FILES = 200
@@ -50,7 +50,7 @@ def read_file(review: Review, path: str, offset: Annotated[int, Field(ge=0)] = 0
 
 def write_work(review: Review, path: str, content: str) -> str:
     """Write a whole file under pulse/work/, such as pulse/work/welcome-emails.md."""
-    if PurePosixPath(path).is_relative_to(BREAKDOWNS):
-        raise Refused(f"Only code writes under {BREAKDOWNS}/, since it is evidence.")
+    if any(map(PurePosixPath(path).is_relative_to, (BREAKDOWNS, EDITED))):
+        raise Refused(f"{BREAKDOWNS}/ is evidence, and {EDITED}/ is the owner's. Write elsewhere.")
     cited = with_sources(review, content) if path.endswith((".md", ".txt")) else content
     return attempt(WriteWork(path=path, content=cited), review).text

@@ -129,7 +129,7 @@ def _check_links(item: WorkItem, review: Review, claims_done: bool) -> None:
     asked = [decisions.get(link, item.workflow_id) for link in item.links if re.fullmatch(r"d\d+", link)]
     made = [_is_new_work(link, review.workflow, since) for link in item.links if not re.fullmatch(r"d\d+", link)]
     if claims_done and not any(made):
-        raise Refused(f"A done item links to work made for it: a file under {WORK}/, or a run of yours that went well.")
+        raise Refused(f"A done item links to work made for it since it began: a file under {WORK}/, or a good run.")
     if item.status == "needs_user" and not any(decision.state == "open" for decision in asked):
         raise Refused("An item that needs the owner links to an open decision.")
 

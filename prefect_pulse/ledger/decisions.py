@@ -11,6 +11,7 @@ from prefect_pulse.ledger.database import reading, writing
 from prefect_pulse.ledger.tables import Decision, DecisionState
 from prefect_pulse.policy.actions import Question
 from prefect_pulse.policy.modules import GOAL_WORK, Module
+from prefect_pulse.workflow.folder import EDITED
 
 MOST_UNANSWERED = 3
 MAX_NOTE = 2000
@@ -55,6 +56,8 @@ def answer(ref: str, option_id: str, note: str | None) -> Decision:
             said = f'was answered with "{decision.answer}"' if decision.answer else "was withdrawn"
             raise InputError(f"{decision.ref} {said}. {decision.outcome}".strip())
         text = f'The owner answered {decision.ref} ({decision.question.title}) with "{option.id}".'
+        if (draft := decision.question.draft or "").startswith(EDITED):
+            text += f" They edited the draft first: {draft}"
         news.tell(decision.workflow_id, f"the answer to {decision.ref}", f"{text} {note or ''}".strip())
         timer.request_early(decision.workflow_id, "you answered a decision")
         events.add(decision.workflow_id, "pulse.decision.answered", id=decision.ref, answer=option.id)

@@ -10,6 +10,7 @@ from prefect_pulse.ledger import news, reviews
 from prefect_pulse.ledger.database import reading, writing
 from prefect_pulse.ledger.tables import Decision, ItemStatus, Review, WorkItem
 from prefect_pulse.wording import one_line
+from prefect_pulse.workflow.folder import EDITED
 
 STARTED: tuple[ItemStatus, ...] = ("in_progress", "needs_user", "done")
 MOST_STARTED_IN_A_PASS = 3
@@ -71,6 +72,10 @@ def follow_answer(decision: Decision, today: date, asked_again_as: Decision | No
                 item.links = [*item.links, asked_again_as.ref]
             elif decision.state == "applied" and decision.chosen.action and decision.question.kind == "approval":
                 mark_done(item, today)
+                draft = decision.question.draft
+                edited = ", with the owner's edits," if draft and draft.startswith(EDITED) else ""
+                item.detail = f"Approved{edited} and done on {today}. {item.detail}".strip()
+                item.links = list(dict.fromkeys([*filter(None, [draft]), *item.links]))
             else:
                 is_no = decision.state == "applied" and decision.question.kind != "question"
                 item.status, item.updated_at = "dropped" if is_no else "in_progress", clock.now()

@@ -54,7 +54,7 @@ def _of_code(path: str, before: str, after: str, workflow: Workflow) -> Assessme
     users = [step for step in steps if path in code_files(step, folder)]
     if path in OWNER_FILES or not users or any(path in code_files(guard, folder) for guard in guards):
         raise Refused(
-            "Only the plan, the schedules, a prompt or a step's script can be changed; never a check or soul.md."
+            "Only the plan, schedules, a prompt or a step's script can be changed. For data, prepare the rows."
         )
     altered = _with_later_steps({step.id for step in users}, workflow.plan)
     if is_code(path) or any(step.prompt != path for step in users):

@@ -22,6 +22,8 @@ CONFIG, PLAN, SOUL = "workflow.json", "plan.json", "soul.md"
 OWNER_FILES = (CONFIG, PLAN, SOUL)
 WORK = "pulse/work"
 BREAKDOWNS = f"{WORK}/breakdowns"
+EDITED = f"{WORK}/edited"
+"""Drafts as the owner edited them."""
 
 SECRET_REFERENCE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
 

@@ -76,7 +76,7 @@ def _render(status: Status, zone: tzinfo, heading: str, escape: Callable[[str], 
 
 
 def _work(work: Work) -> Entry:
-    details = [one_line(work.detail, 400), *work.links]
+    details = [one_line(work.detail, 400), *(link for link in work.links if "/" in link)]
     if work.effect:
         details.append(f"Effect on {work.metric}: {work.effect.replace('_', ' ')}. {work.effect_reason}")
     elif work.check_at:
@@ -97,7 +97,9 @@ def _need(need: Need) -> Entry:
         f"{command:{width}}  ({need.labels[option]}{'; recommended' if option == need.recommendation else ''})"
         for option, command in commands.items()
     ]
-    answers += [f"To edit the draft first, add --edit to: pulse answer {need.id} approve"] * bool(need.draft)
+    answers += [f"To edit the draft first, add --edit or --draft FILE to: pulse answer {need.id} approve"] * bool(
+        need.draft
+    )
     return Entry(need.title, [*need.body.splitlines(), *answers])
 
 
