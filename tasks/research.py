@@ -1,16 +1,23 @@
-"""Searching the web and fetching a page."""
+"""Searching the web and fetching a page, within limits of size and time."""
 
 import asyncio
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import TypeVar
 from urllib.parse import urldefrag, urljoin
 
 from prefect_pulse.errors import Refused
+from prefect_pulse.tasks.addresses import addresses_in, is_address
 from prefect_pulse.wording import one_line
 
 MOST_RESULTS = 6
+MOST_REDIRECTS = 5
 MAX_PAGE_BYTES = 2_000_000
 TIME_LIMIT_SECONDS = 30
+_ENGINE_SECONDS = 8
+
+_Found = TypeVar("_Found")
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,8 @@ class Hit:
 
 @dataclass(frozen=True)
 class Download:
+    url: str
+    """Where the redirects ended."""
     content_type: str
     text: str
 
@@ -30,60 +39,98 @@ class Download:
 class Page:
     title: str
     markdown: str
+    addresses: set[str]
 
 
-def _search(query: str) -> list[Hit]:
+def search(query: str) -> list[Hit]:
     from ddgs import DDGS
 
-    found = DDGS(timeout=TIME_LIMIT_SECONDS).text(query, max_results=MOST_RESULTS)
+    found = DDGS(timeout=_ENGINE_SECONDS).text(query, max_results=MOST_RESULTS)
     return [Hit(hit["title"], hit["href"], hit["body"]) for hit in found]
 
 
-def _download(url: str) -> Download:
+def download(url: str, *, allow_local: bool = False) -> Download:
     """pydantic-ai's guard refuses private addresses, after a redirect too, and connects to the address it checked."""
     from pydantic_ai._ssrf import safe_download
 
-    request = safe_download(url, max_redirects=5, timeout=TIME_LIMIT_SECONDS, max_bytes=MAX_PAGE_BYTES)
+    hops: list[str] = []  # The response knows only the IP address that it came from.
+    request = safe_download(
+        url,
+        allow_local=allow_local,
+        max_redirects=MOST_REDIRECTS,
+        max_bytes=MAX_PAGE_BYTES,
+        per_request_headers=lambda hop: hops.append(hop.url),
+    )
     response = asyncio.run(asyncio.wait_for(request, TIME_LIMIT_SECONDS))
-    return Download(response.headers.get("content-type", ""), response.text)
+    return Download(hops[-1], response.headers.get("content-type", "").lower(), response.text)
 
 
 @dataclass(frozen=True)
 class Web:
     """The way out to the web. Only code can supply another: no setting turns the guard off."""
 
-    search: Callable[[str], list[Hit]] = _search
-    download: Callable[[str], Download] = _download
+    search: Callable[[str], list[Hit]] = search
+    download: Callable[[str], Download] = download
 
     def hits(self, query: str) -> list[Hit]:
         try:
-            return self.search(query)[:MOST_RESULTS]
+            return _in_time(lambda: [hit for hit in self.search(query) if is_address(hit.url)][:MOST_RESULTS])
         except Exception as error:  # Each engine behind the search fails in its own way.
-            raise Refused(f"The search found nothing, or failed: {one_line(str(error), 200)}") from None
+            raise Refused(f"The search failed: {_cause(error)}. Try other words once, or do without.") from None
 
     def page(self, url: str) -> Page:
         try:
-            found = self.download(url)
-        except Exception as error:  # The guard, the network and the server each have their own errors.
-            raise Refused(f"It could not be fetched ({type(error).__name__}): {one_line(str(error), 200)}") from None
-        if "html" in found.content_type:
-            return _from_html(found.text, url)
-        if not any(kind in found.content_type for kind in ("text/", "json", "xml")):
-            raise Refused(f"It is not text, but {one_line(found.content_type, 60) or 'of no stated type'}.")
-        return Page(url, found.text)
+            return _in_time(lambda: _read(self.download(url)))
+        except Exception as error:  # The guard, the network, the server and the parser each have their own errors.
+            raise Refused(f"The page could not be read: {_cause(error)}. Use another source.") from None
 
 
-def _from_html(html: str, url: str) -> Page:
+def _in_time(work: Callable[[], _Found]) -> _Found:
+    """The libraries time each engine or each read, and not the whole."""
+    pool = ThreadPoolExecutor(1)
+    try:
+        return pool.submit(work).result(TIME_LIMIT_SECONDS)
+    finally:
+        pool.shutdown(wait=False)
+
+
+def _cause(error: Exception) -> str:
+    """Only the first sentence, since the rest is advice for a programmer, such as how to turn the guard off."""
+    if isinstance(error, TimeoutError):
+        return f"it took more than {TIME_LIMIT_SECONDS} s"
+    return one_line(str(error).partition("\n")[0].partition(". ")[0], 200).rstrip(".") or type(error).__name__
+
+
+def _read(found: Download) -> Page:
+    kind = found.content_type.partition(";")[0]
+    if "html" in kind:
+        return _from_html(found)
+    if not (kind.startswith("text/") or kind.endswith(("json", "xml"))):
+        raise Refused(f"it is not text, but {kind or 'of no stated type'}")
+    return Page("", found.text, addresses_in(found.text))
+
+
+def _from_html(found: Download) -> Page:
     from bs4 import BeautifulSoup
     from markdownify import MarkdownConverter
 
-    soup = BeautifulSoup(html, "html.parser")
-    title = one_line(soup.title.get_text(), 120) if soup.title else url
-    for unread in soup(["head", "script", "style", "svg", "img", "form"]):
+    soup = BeautifulSoup(found.text, "html.parser")
+    title = soup.title.get_text() if soup.title else ""
+    for unread in soup(["title", "script", "style", "svg", "img", "select", "template"]):
         unread.decompose()
+    links = soup("a", href=True)
+    for link in links:
+        link["href"] = _absolute(str(link["href"]), found.url)
+    # Escaping would alter the addresses in the text, which the model must be able to give back exactly.
+    converter = MarkdownConverter(heading_style="ATX", escape_underscores=False, escape_asterisks=False)
+    markdown = converter.convert_soup(soup).strip()
+    return Page(title, markdown, addresses_in(markdown) | {str(link["href"]) for link in links if link["href"]})
+
+
+def _absolute(href: str, base: str) -> str:
+    """Empty for a link that leads to no page, which leaves just its words."""
     try:
-        for link in soup("a", href=True):
-            link["href"] = urldefrag(urljoin(url, str(link["href"]))).url
-        return Page(title, MarkdownConverter(heading_style="ATX").convert_soup(soup).strip())
-    except (RecursionError, ValueError):
-        raise Refused("The page is too malformed to read.") from None
+        url = urldefrag(urljoin(base, href.strip().replace(" ", "%20"))).url
+    except ValueError:
+        return ""
+    return url if is_address(url) else ""

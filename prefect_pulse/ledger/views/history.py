@@ -4,12 +4,12 @@ from collections import defaultdict
 from datetime import datetime
 
 from pydantic import BaseModel
-from sqlmodel import col, select
+from sqlmodel import col, or_, select
 
 from prefect_pulse.errors import InputError
 from prefect_pulse.ledger import lookups
 from prefect_pulse.ledger.database import reading
-from prefect_pulse.ledger.tables import Pass, Review, ReviewStatus, StepRun
+from prefect_pulse.ledger.tables import Lookup, Pass, Review, ReviewStatus, Run, StepRun
 from prefect_pulse.policy.modules import GOAL_WORK, TITLES, Module
 from prefect_pulse.policy.runs import NORMAL
 from prefect_pulse.policy.statistics import Timed
@@ -69,6 +69,18 @@ def step_times(workflow_id: str, since: datetime) -> dict[str, list[Timed]]:
     return times
 
 
+def was_at_work(workflow_id: str, at: datetime) -> bool:
+    """Whether a run or a review was under way at that moment."""
+    spans = (
+        select(table.id)
+        .filter_by(workflow_id=workflow_id)
+        .where(col(table.started_at) <= at, or_(col(table.ended_at) >= at, col(table.status) == "running"))
+        for table in (Run, Review)
+    )
+    with reading() as session:
+        return any(session.exec(found.limit(1)).first() for found in spans)
+
+
 def _note(review: Review) -> ReviewNote:
     finished = review.status in ("completed", "skipped")
     text = review.note or review.reason
@@ -77,6 +89,11 @@ def _note(review: Review) -> ReviewNote:
         run=f"{Pass.letter}{review.pass_id}",
         at=review.started_at,
         finished=finished,
-        lookups=[f"{it.kind}: {it.text}" for it in lookups.of_review(review)] if review.module == GOAL_WORK else [],
+        lookups=[_told(it) for it in lookups.of_review(review)] if review.module == GOAL_WORK else [],
         note=text if finished else f"This review did not finish. {text}".strip(),
     )
+
+
+def _told(lookup: Lookup) -> str:
+    is_unread = lookup.kind == "fetch" and not lookup.title
+    return f"{lookup.kind}: {lookup.text}{' (not read)' if is_unread else ''}"
