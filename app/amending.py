@@ -39,7 +39,7 @@ def amend(decision: Decision, option_id: str, amendment: Amendment, workflow: Wo
             action = _with_runs(action, amendment.runs)
         if amendment.draft is not None:
             action, writes = _with_draft(action, amendment.draft, decision, workflow)
-        if amendment.effects:
+        if amendment.effects and held:  # Otherwise it would vouch for a step that the owner has not seen.
             writes |= _declared(action, amendment.effects, workflow)
         folder.write(f"Your edits in answering {decision.ref}", writes, by_owner=True)
         edited = decision.question.with_action(option.id, action)

@@ -3,16 +3,19 @@
 from prefect_pulse.errors import Refused
 from prefect_pulse.flows.executor import Outcome, execute
 from prefect_pulse.flows.review import Review
-from prefect_pulse.ledger import changes, decisions, reviews, runs
+from prefect_pulse.ledger import changes, decisions, marks, reviews, runs
 from prefect_pulse.ledger.tables import Decision
 from prefect_pulse.policy.actions import Action, CallTool, EditFile, Option, Question, RunSteps
 from prefect_pulse.policy.permissions import check_parameters, why_ask
-from prefect_pulse.tasks.binding import as_it_stands
+from prefect_pulse.tasks.binding import as_it_stands, still_holds
 from prefect_pulse.tasks.inspection import inspect
 from prefect_pulse.wording import listing
 from prefect_pulse.workflow.folder import Workflow, digest
 
-__all__ = ["Outcome", "ask", "attempt"]
+Askable = RunSteps | CallTool | EditFile
+"""The actions that a yes can allow."""
+
+_UNKNOWN = "outward/"
 
 
 def attempt(action: Action, review: Review, why: str = "", key: str | None = None) -> Outcome:
@@ -20,16 +23,48 @@ def attempt(action: Action, review: Review, why: str = "", key: str | None = Non
     workflow = review.reread()
     action = _plainest(action, workflow) if isinstance(action, RunSteps) else action
     drift_due = isinstance(action, RunSteps | EditFile) and bool(inspect(workflow).due)
-    if reason := why_ask(action, workflow, drift_due):
+    reason = why_ask(action, workflow, drift_due)
+    if not isinstance(action, Askable):
+        if reason:
+            raise Refused("Only the owner can do that.")
+        return execute(action, workflow, review.row.pass_id)
+    key = key or _key(action, workflow)
+    if reason := reason or _history_asks(key, workflow):
         decision = ask(_approval(action, why, reason, key), review)
         return Outcome(f"Not done, because {reason}. The owner is asked in {decision.ref}.", decision=decision)
     _count(action, review, why)
-    return execute(action, workflow, review.row.pass_id)
+    if not _is_outward(action, workflow):
+        return execute(action, workflow, review.row.pass_id)
+    marks.advance(workflow.id, _UNKNOWN + key, "begun")
+    outcome = execute(action, workflow, review.row.pass_id)
+    marks.advance(workflow.id, _UNKNOWN + key, "begun" if outcome.went_wrong else "ended")
+    return outcome
 
 
 def ask(question: Question, review: Review) -> Decision:
     reviews.running(review.row)
+    for it in decisions.in_state(review.workflow.id, "open") if question.kind == "approval" else ():
+        is_own_approval = it.module == review.row.module and it.question.kind == "approval"
+        if is_own_approval and not still_holds(it.question, it.binding, review.workflow):
+            decisions.withdraw(it.workflow_id, it.key, "What it showed has changed.")
     return decisions.ask(review.workflow.id, review.row.module, *as_it_stands(question, review.workflow))
+
+
+def _key(action: Askable, workflow: Workflow) -> str:
+    """By a draft's text and not its name, and without the model's reasons, so that neither makes a refused thing new."""
+    inputs = action.inputs if isinstance(action, RunSteps) else {}
+    drafts = sorted(f"{need} {digest((workflow.folder / name).read_bytes())}" for need, name in inputs.items())
+    return f"approval/{digest(action.model_dump_json(exclude={'why', 'inputs'}) + str(drafts))}"
+
+
+def _history_asks(key: str, workflow: Workflow) -> str | None:
+    """What the slider allows is still not done over the owner's head, nor twice."""
+    last = decisions.last_with(workflow.id, key)
+    if last and (last.state == "open" or last.answer == "reject"):
+        return "it has been put to the owner before"
+    if last and last.state in ("answered", "applying", "unapplied"):
+        raise Refused(f"The owner has approved this in {last.ref}, and it may have happened already.")
+    return "an earlier try may or may not have happened" if marks.get(workflow.id, _UNKNOWN + key) == "begun" else None
 
 
 def _plainest(action: RunSteps, workflow: Workflow) -> RunSteps:
@@ -41,7 +76,7 @@ def _plainest(action: RunSteps, workflow: Workflow) -> RunSteps:
     return action.model_copy(update={"params": dict(sorted(differing.items()))})
 
 
-def _count(action: Action, review: Review, why: str) -> None:
+def _count(action: Askable, review: Review, why: str) -> None:
     """Holds the cap on what one pass does. What reaches outside is recorded first, in case it is cut off."""
     workflow, pass_id = review.workflow, review.row.pass_id
     cap, key = workflow.config.pulse.budget.per_pass_step_runs, f"outward/{review.row.started_at}"
@@ -61,7 +96,7 @@ def _is_outward(action: Action, workflow: Workflow) -> bool:
     return isinstance(action, CallTool) and workflow.config.server(action.server).effects_of(action.tool) != "none"
 
 
-def _name(action: Action) -> str:
+def _name(action: Askable) -> str:
     match action:
         case RunSteps():
             return f"{'Retry' if action.purpose == 'retry' else 'Run'} {listing(action.steps)}"
@@ -69,15 +104,12 @@ def _name(action: Action) -> str:
             return f"Call {action.tool} on {action.server}"
         case EditFile():
             return f"Change {action.path}"
-        case _:
-            raise Refused("Only the owner can do that.")
 
 
-def _approval(action: Action, why: str, reason: str, key: str | None) -> Question:
+def _approval(action: Askable, why: str, reason: str, key: str) -> Question:
     return Question(
         kind="approval",
-        # Without the model's own words and file names, so that neither makes a refused thing new.
-        key=key or f"approval/{digest(action.model_dump_json(exclude={'why', 'inputs'}))}",
+        key=key,
         title=f"{_name(action)}?",
         body=f"{why} Pulse asks because {reason}.".strip(),
         options=[Option(id="approve", label="Do it now", action=action), Option(id="reject", label="Do not do it")],

@@ -64,28 +64,41 @@ def start_run(action: RunSteps, workflow: Workflow, pass_id: int | None) -> tupl
 
 @contextmanager
 def _outputs_set_apart(workflow: Workflow, steps: list[Step], spare: Path) -> Iterator[dict[str, bytes]]:
-    """Fills the dict with what the block writes to the steps' outputs, and puts back those that another step needs.
+    """Fills the dict with what the block writes to the steps' outputs, and puts the earlier files back.
 
-    The rest stay as they were written: they are a step's own record of what it has sent.
+    A step's own record of what it has sent stays as it was written, or the next run would send that again.
     """
-    outputs = [output for step in steps for output in step.outputs]
-    needs = [workflow.folder / need for step in workflow.plan.steps if step not in steps for need in step.needs]
-
-    def is_needed(file: Path) -> bool:
-        return any(map(file.is_relative_to, needs))
 
     def stamps() -> dict[Path, int]:
-        return {file: file.stat().st_mtime_ns for output in outputs for file in files_at(workflow.folder / output)}
+        found = (file for step in steps for output in step.outputs for file in files_at(workflow.folder / output))
+        return {file: file.stat().st_mtime_ns for file in found}
+
+    def is_a_record(file: Path) -> bool:
+        effects = {
+            workflow.effects_of(it)
+            for it in workflow.producers_of(str(file.relative_to(workflow.folder)))
+            if it in steps
+        }
+        if "outward" in effects or effects == {"none"}:
+            return "outward" in effects
+        earlier = copies[file].read_bytes() if file in copies else b""
+        is_appended = bool(earlier) and file.read_bytes().startswith(earlier)
+        return is_appended or not any(
+            file.is_relative_to(workflow.folder / it)
+            for step in workflow.plan.steps
+            if step not in steps
+            for it in step.needs
+        )
 
     before, privacy = stamps(), Privacy(workflow)
-    copies = {file: shutil.copy2(file, spare / str(number)) for number, file in enumerate(filter(is_needed, before))}
+    copies = {file: Path(shutil.copy2(file, spare / str(number))) for number, file in enumerate(before)}
     written: dict[str, bytes] = {}
     try:
         yield written
     finally:
         fresh = [file for file, stamp in stamps().items() if before.get(file) != stamp]
         written |= read_within_limit(workflow.folder, [file for file in fresh if not privacy.is_private(file)])
-        for file in filter(is_needed, fresh):
+        for file in [file for file in fresh if not is_a_record(file)]:
             file.unlink()
         for file in (file for file in copies if not file.exists()):
             file.parent.mkdir(parents=True, exist_ok=True)

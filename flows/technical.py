@@ -2,8 +2,9 @@
 
 from prefect_pulse import clock
 from prefect_pulse.errors import Refused
-from prefect_pulse.flows.actions import Outcome, ask, attempt
+from prefect_pulse.flows.actions import ask, attempt
 from prefect_pulse.flows.apply_answer import apply_answer, ask_again
+from prefect_pulse.flows.executor import Outcome
 from prefect_pulse.flows.review import Review, module_flow
 from prefect_pulse.ledger import concerns, decisions, health, issues, reviews, runs
 from prefect_pulse.ledger.database import writing

@@ -64,6 +64,8 @@ def workflow_run(
         run = Run(workflow_id=workflow, origin="owner", route=route, holder=folder.holder, flow_run_id=flow_run_id)
         test = None if step else rule_tests.under_way(loaded, route)
         given, variants = (test.params | (params or {}), {test.rule: test.wording}) if test else (params or {}, {})
+        if test:
+            say(f"Test run {test.runs - test.runs_left + 1} of {test.runs}: {test.wording}")
         run.had_params = bool(given)
         if not step:
             decisions.withdraw(workflow, decisions.THE_REST, "The workflow has run again.")
@@ -71,7 +73,9 @@ def workflow_run(
             run = run_steps(steps, Setting(loaded, runs.start(run), folder.path, Secrets(loaded), given, variants))
         except errors.Cancelled:
             return Cancelled(message=f"Run {run.ref} was cancelled.")
-        if test and run.status == "ok":
+        if test and run.status in BAD:
+            rule_tests.abandon(test, f"Run {run.ref} went wrong under it.")
+        elif test and run.status == "ok":
             rule_tests.count_run(loaded, test)
         if timed is None or timed.pulse_mode == "basic":
             follow(loaded, run)

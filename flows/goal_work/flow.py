@@ -7,7 +7,7 @@ from prefect_pulse.flows.actions import attempt
 from prefect_pulse.flows.goal_work.follow_up import check_items
 from prefect_pulse.flows.goal_work.rules import ask_about_unconfirmed_rules
 from prefect_pulse.flows.review import Review, module_flow
-from prefect_pulse.ledger import changes, news, reviews, rule_tests
+from prefect_pulse.ledger import changes, news, reviews, rule_tests, work_items
 from prefect_pulse.ledger.reviews import Result
 from prefect_pulse.ledger.views import measures
 from prefect_pulse.ledger.views.status import goal
@@ -24,6 +24,7 @@ def goal_work(review: Review) -> None:
     """Gives verdicts, breaks the metric down and asks about unconfirmed rules. Then the model does the work."""
     workflow = review.workflow
     rule_tests.drop_outdated(workflow)
+    work_items.release_stranded(workflow.id)
     checked = check_items(workflow)
     unread = news.unread(workflow.id, by_model=True)
     reviews.read_news(review.row, unread[0].id if unread else news.last_id(workflow.id))

@@ -9,7 +9,7 @@ from pydantic import Field
 from prefect_pulse.errors import Refused
 from prefect_pulse.flows.actions import attempt
 from prefect_pulse.flows.review import Review
-from prefect_pulse.flows.tools.research import with_sources
+from prefect_pulse.flows.tools.research import sources_read
 from prefect_pulse.policy.actions import WriteWork
 from prefect_pulse.tasks.steps.evidence import LINE
 from prefect_pulse.workflow.folder import BREAKDOWNS, EDITED
@@ -52,5 +52,7 @@ def write_work(review: Review, path: str, content: str) -> str:
     """Write a whole file under pulse/work/, such as pulse/work/welcome-emails.md."""
     if any(map(PurePosixPath(path).is_relative_to, (BREAKDOWNS, EDITED))):
         raise Refused(f"{BREAKDOWNS}/ is evidence, and {EDITED}/ is the owner's. Write elsewhere.")
-    cited = with_sources(review, content) if path.endswith((".md", ".txt")) else content
-    return attempt(WriteWork(path=path, content=cited), review).text
+    written = attempt(WriteWork(path=path, content=content), review).text
+    if sources := sources_read(review):  # Beside the work and not in it, since a draft may be sent as it is.
+        attempt(WriteWork(path=f"{path}.sources.md", content=sources), review)
+    return written

@@ -118,8 +118,12 @@ def _just_asked(review: Review, links: list[str] | None) -> list[str]:
     """A decision's id is not known to a model that asks and records in one reply."""
     if any(re.fullmatch(r"d\d+", link) for link in links or ()) or review.row.started_at is None:
         return []
-    asked = decisions.in_state(review.workflow.id, "open")
-    return [it.ref for it in asked if it.asked_at >= review.row.started_at and not it.key.startswith("rule/")][-1:]
+    claimed = {link for item in work_items.latest(review.workflow.id, ("needs_user",), 100) for link in item.links}
+    asked = [it for it in decisions.in_state(review.workflow.id, "open") if it.asked_at >= review.row.started_at]
+    free = [it.ref for it in asked if it.ref not in claimed and not it.key.startswith("rule/")]
+    if len(free) > 1:
+        raise Refused(f"Say in links which decision it waits on: {', '.join(free)}.")
+    return free
 
 
 def _check_links(item: WorkItem, review: Review, claims_done: bool) -> None:

@@ -3,7 +3,8 @@
 from itertools import takewhile
 
 from prefect_pulse.errors import Refused
-from prefect_pulse.flows.actions import Outcome, attempt
+from prefect_pulse.flows.actions import attempt
+from prefect_pulse.flows.executor import Outcome
 from prefect_pulse.flows.review import Review
 from prefect_pulse.flows.tools.text import Params, Sentences
 from prefect_pulse.ledger import runs

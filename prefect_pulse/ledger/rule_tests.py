@@ -6,7 +6,7 @@ from sqlmodel import select
 
 from prefect_pulse import clock
 from prefect_pulse.errors import Refused
-from prefect_pulse.ledger import news, timer
+from prefect_pulse.ledger import news, outbox, timer
 from prefect_pulse.ledger.database import reading, writing
 from prefect_pulse.ledger.tables import RuleTest, WorkItem
 from prefect_pulse.policy.actions import StartTest
@@ -59,6 +59,7 @@ def count_run(workflow: Workflow, test: RuleTest) -> None:
         item.days = max(SHORTEST_WINDOW_DAYS, span + span // max(1, row.runs - 1))
         item.status, item.since, item.updated_at = "done", row.first_run_on, clock.now()
         item.check_at = row.first_run_on + timedelta(item.days)
+        item.detail = f'It ended on {today}. The rule "{one_line(row.rule, 200)}" stands, unless you change it.'
         text = f"The test {item.ref} has ended, and the rule binds again. Its verdict comes on {item.check_at}."
         news.tell(workflow.id, f"the end of test {item.ref}", text)
         timer.request_early(workflow.id, "a test of a rule has ended")
@@ -67,6 +68,14 @@ def count_run(workflow: Workflow, test: RuleTest) -> None:
 def drop_outdated(workflow: Workflow) -> None:
     rules = {rule.text for rule in workflow.soul.rules}
     for test in (test for test in active(workflow.id) if test.rule not in rules):
-        with writing() as session:
-            session.get_one(RuleTest, test.id).runs_left = 0
-            session.get_one(WorkItem, test.item_id).status = "dropped"
+        abandon(test, "Its rule was edited.")
+
+
+def abandon(test: RuleTest, why: str) -> None:
+    with writing() as session:
+        session.get_one(RuleTest, test.id).runs_left = 0
+        item = session.get_one(WorkItem, test.item_id)
+        item.status, item.detail, item.updated_at = "dropped", why, clock.now()
+        text = f'The test of "{one_line(test.wording, 100)}" was stopped, and the rule binds again. {why}'
+        news.tell(test.workflow_id, f"the end of test {item.ref}", text)
+        outbox.post(test.workflow_id, "test", text)

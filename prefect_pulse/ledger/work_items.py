@@ -6,7 +6,7 @@ from sqlmodel import col, func, select
 
 from prefect_pulse import clock
 from prefect_pulse.errors import Refused
-from prefect_pulse.ledger import news, reviews
+from prefect_pulse.ledger import decisions, news, reviews
 from prefect_pulse.ledger.database import reading, writing
 from prefect_pulse.ledger.tables import Decision, ItemStatus, Review, WorkItem
 from prefect_pulse.wording import one_line
@@ -76,9 +76,20 @@ def follow_answer(decision: Decision, today: date, asked_again_as: Decision | No
                 edited = ", with the owner's edits," if draft and draft.startswith(EDITED) else ""
                 item.detail = f"Approved{edited} and done on {today}. {item.detail}".strip()
                 item.links = list(dict.fromkeys([*filter(None, [draft]), *item.links]))
+            elif decision.state == "applied" and decision.answer == "change":
+                mark_done(item, today)
             else:
                 is_no = decision.state == "applied" and decision.question.kind != "question"
+                item.detail = "The test took its place." if decision.answer == "test" else item.detail
                 item.status, item.updated_at = "dropped" if is_no else "in_progress", clock.now()
+
+
+def release_stranded(workflow_id: str) -> None:
+    """An item whose decision was withdrawn no longer waits for the owner."""
+    with writing():
+        live = {it.ref for it in decisions.in_state(workflow_id, "open", "answered", "applying", "unapplied")}
+        for item in (it for it in latest(workflow_id, ("needs_user",), most=100) if live.isdisjoint(it.links)):
+            item.status = "in_progress"
 
 
 def to_check(workflow_id: str, today: date) -> list[WorkItem]:

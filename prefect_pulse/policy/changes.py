@@ -68,7 +68,7 @@ def _of_schedules(before: str, after: str, workflow: Workflow) -> Assessment:
     if old | {"schedules": None} != new | {"schedules": None}:
         raise Refused(f'In {CONFIG}, only "schedules" can be changed.')
     changed = set(workflow.config.schedules) ^ set(config.schedules)
-    altered = list({step.id: step for it in changed for step in workflow.plan.route(it.route)}.values())
+    altered = _with_later_steps({step.id for it in changed for step in workflow.plan.route(it.route)}, workflow.plan)
     # A prompt step in a normal run is outside the budget.
     why = "it changes how often a model is paid for" if any(step.prompt for step in altered) else None
     # Rebuilt from the original, so that not a byte of the rest can differ.

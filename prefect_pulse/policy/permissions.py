@@ -70,7 +70,7 @@ def _why_ask_for(subject: str, effects: Effects | None, workflow: Workflow) -> s
 
 def _why_no_run(workflow: Workflow, drift_due: bool) -> str | None:
     if "run" not in workflow.config.pulse.autonomy.automatic:
-        return "Pulse is set to ask before it runs a step"
+        return "the slider is at Ask first"
     return "the plan has steps that Plan Drift has not cleared" if drift_due else None
 
 
@@ -78,7 +78,7 @@ def _why_ask_to_edit(action: EditFile, workflow: Workflow, drift_due: bool) -> s
     """A change needs the permission of every step that it alters. It is tried by running it, so it needs Run too."""
     change = assess(action, workflow)
     if "change" not in workflow.config.pulse.autonomy.automatic:
-        return "Pulse is set to ask before it changes the workflow"
+        return "the slider does not let it change the workflow"
     return (
         change.why_only_by_yes
         or _why_no_run(workflow, drift_due)
