@@ -51,7 +51,7 @@ def ask(question: Question, review: Review) -> Decision:
 
 
 def _key(action: Askable, workflow: Workflow) -> str:
-    """By a draft's text and not its name, and without the model's reasons, so that neither makes a refused thing new."""
+    """By a draft's text and not its name, and without the model's reasons: neither makes a refused thing new."""
     inputs = action.inputs if isinstance(action, RunSteps) else {}
     drafts = sorted(f"{need} {digest((workflow.folder / name).read_bytes())}" for need, name in inputs.items())
     return f"approval/{digest(action.model_dump_json(exclude={'why', 'inputs'}) + str(drafts))}"

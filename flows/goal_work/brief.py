@@ -160,7 +160,7 @@ def _items(workflow: Workflow) -> Iterator[str]:
 
 
 def _verdicts(workflow: Workflow) -> Iterator[str]:
-    for verdict, most in (("worked", 3), ("worse", 2), ("no_effect", 2), ("unclear", 1)):
+    for verdict, most in (("worked", 3), ("worse", 2), ("no_effect", 2), ("unclear", 2)):
         for item in work_items.judged(workflow.id, verdict, most):
             estimate = f" {item.effect['estimate']:+.0%}" if item.effect.get("estimate") is not None else ""
             yield f"{verdict}{estimate}: {item.ref} {one_line(item.title, 70)}"

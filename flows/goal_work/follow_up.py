@@ -6,7 +6,7 @@ from prefect_pulse.ledger import work_items
 from prefect_pulse.ledger.tables import WorkItem
 from prefect_pulse.ledger.views import measures
 from prefect_pulse.metrics.series import daily
-from prefect_pulse.wording import listing
+from prefect_pulse.wording import listing, one_line
 from prefect_pulse.workflow.folder import Workflow
 
 WAIT_FOR_DATA = timedelta(days=2)
@@ -33,7 +33,7 @@ def _check(item: WorkItem, workflow: Workflow) -> str:
         work_items.put_off(item, today + WAIT_FOR_DATA)
     else:
         said = [effect.reason]
-        if others := [other.ref for other in work_items.overlapping(item)]:
+        if others := [f'"{one_line(other.title, 50)}"' for other in work_items.overlapping(item)]:
             said.append(f"It shares this result with {listing(others)}.")
         said += ["This is evidence, not proof of cause."] * (effect.verdict != "unclear")
         work_items.record_verdict(

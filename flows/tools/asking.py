@@ -13,6 +13,7 @@ from prefect_pulse.flows.review import Review
 from prefect_pulse.flows.tools.text import Params, Sentences, Title
 from prefect_pulse.ledger import decisions, reviews, rule_tests, rules
 from prefect_pulse.ledger.tables import Decision
+from prefect_pulse.ledger.views import measures
 from prefect_pulse.policy.actions import MOST_TEST_RUNS, Option, Question, SetRule, StartTest
 from prefect_pulse.policy.permissions import check_parameters
 from prefect_pulse.wording import count, one_line
@@ -65,7 +66,7 @@ def challenge_rule(
     route: str | None = None,
     since_answer: Sentences | None = None,
 ) -> str:
-    """Challenge a confirmed choice, given by its text. The owner keeps it, tests your wording, or changes it.
+    """Challenge a confirmed choice, given by its text. The owner keeps, tests or changes it. Needs no item.
 
     Args:
         evidence: Figures from a breakdown, or a source.
@@ -89,6 +90,8 @@ def challenge_rule(
         return f"That rule is challenged already, in {earlier.ref}."
     body = [f"Cost: {cost}", f"Evidence: {evidence}", *_against_a_keep(earlier, evidence, since_answer)]
 
+    if workflow.config.primary_metric:
+        body.append(measures.lifts(workflow, workflow.config.primary_metric))
     steps = workflow.plan.steps_of(route, None)
     check_parameters(steps, test_params or {})
     options = [Option(id="keep", label="Keep the rule")]

@@ -9,7 +9,7 @@ from prefect_pulse.errors import Refused
 from prefect_pulse.flows.review import Review
 from prefect_pulse.flows.tools.text import Title
 from prefect_pulse.ledger import lookups
-from prefect_pulse.tasks.addresses import addresses_in, echoes, is_address, is_owners
+from prefect_pulse.tasks.addresses import echoes, is_address, is_owners
 from prefect_pulse.tasks.research import Web
 from prefect_pulse.wording import as_markdown, one_line, printable
 
@@ -42,15 +42,13 @@ def fetch_page(review: Review, url: str, offset: Annotated[int, Field(ge=0)] = 0
     return f"{_DATA}\n{text[offset:end]}{more}" if text else "The page has no text. Use another source."
 
 
-def with_sources(review: Review, content: str) -> str:
+def sources_read(review: Review) -> str:
     """Work keeps its sources, whether or not the model cites them."""
-    cited, zone = addresses_in(content), review.workflow.zone
-    lines = [
-        f"- {as_markdown(page.title)}: <{page.text}> (fetched {page.at.astimezone(zone):%Y-%m-%d})"
+    return "".join(
+        f"- {as_markdown(page.title)}: <{page.text}> (fetched {page.at.astimezone(review.workflow.zone):%Y-%m-%d})\n"
         for page in lookups.of_review(review.row)
-        if page.title and page.text not in cited
-    ]
-    return "\n".join([content.rstrip(), "", "## Sources", "", *lines, ""]) if lines else content
+        if page.title
+    )
 
 
 def _fetch(review: Review, url: str) -> None:

@@ -55,7 +55,7 @@ def answer(ref: str, option_id: str, note: str | None) -> Decision:
         if not _claim(decision, "open", state="answered", answer=option.id, note=note, answered_at=clock.now()):
             said = f'was answered with "{decision.answer}"' if decision.answer else "was withdrawn"
             raise InputError(f"{decision.ref} {said}. {decision.outcome}".strip())
-        text = f'The owner answered {decision.ref} ({decision.question.title}) with "{option.id}".'
+        text = f'The owner answered {decision.ref} ({decision.question.title}) with "{option.label}".'
         if (draft := decision.question.draft or "").startswith(EDITED):
             text += f" They edited the draft first: {draft}"
         news.tell(decision.workflow_id, f"the answer to {decision.ref}", f"{text} {note or ''}".strip())

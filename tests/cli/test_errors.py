@@ -22,7 +22,7 @@ def test_every_command_has_help(cli, command):
         ("check nwes", 'Did you mean "news"?'),
         ("check .", "pulse init"),
         ("init news/plan.json --command true", "is a file"),
-        ("init other --command ' '", "--command is empty"),
+        ("init other --command ' '", "Give the --command"),
         ("init other --command true --output ../out.txt", "inside the workflow folder"),
         ("init other --command true --secret KEY=value", "not its value"),
         ("demo news/plan.json --no-serve", "Name a new folder"),

@@ -199,3 +199,31 @@ def test_mcp_tools_need_what_the_owner_marked_them_with(make, pulse, model, monk
     else:
         assert "Call mail on crm" in status["did_for_you"][0]["title"]
     assert ((news.folder / "mailed").read_text(), (news.folder / "wiped").exists()) == ("a@example.org\n", False)
+
+
+def ask_to_send(name, text):
+    path = f"pulse/work/{name}.md"
+    return [call("write_work", path=path, content=text), call("execute_step", step="send", inputs={"issue.md": path})]
+
+
+def test_two_drafts_are_two_decisions_and_moving_the_slider_overrides_neither_a_no_nor_an_open_one(news, pulse, model):
+    model.will(ask_to_send("second", "Second!\n"), [finish()])
+    assert len(pulse("now", news.id, "--module", "goal-work", "--json").json["needs_you"]) == 2
+    pulse("answer", "d2", "reject")
+    pulse("autonomy", news.id, "full")
+    model.will([*ask_to_send("again", "Second!\n"), *ask_to_send("welcome", "Welcome!\n")], [finish()])
+
+    assert [need["id"] for need in pulse("now", news.id, "--json").json["needs_you"]] == ["d1"]
+    assert sent(news) == ["On python"]
+
+
+def test_at_full_an_extra_route_leaves_the_pending_draft_and_a_send_that_went_wrong_is_not_repeated(make, pulse, model):
+    send = SEND | {"run": "cat issue.md >> sent; exit 1"}
+    news = make([DRAFT, send], pulse={"autonomy": {"outward": "auto"}})
+    pulse("run", news.id, "--step", "draft")
+    model.will([call("run_full_workflow", params={"topic": "rust"}) for _ in range(2)], [finish()])
+
+    [need] = pulse("now", news.id, "--json").json["needs_you"]
+
+    assert (sent(news), (news.folder / "issue.md").read_text()) == (["On rust"], "On python\n")
+    assert "may or may not have happened" in need["body"]

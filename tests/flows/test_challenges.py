@@ -132,5 +132,15 @@ def test_items_are_judged_once_on_their_date_and_say_when_they_share_a_result(ma
     with later(16):
         judged = pulse("now", news.id, "--json").json["did_for_you"]
     assert [it["effect"] for it in judged[:2]] == ["no_effect"] * 2
-    assert "shares this result with w1" in judged[0]["effect_reason"]
+    assert 'shares this result with "One"' in judged[0]["effect_reason"]
     assert "judged as it was recorded" in model.tool_replies[0]
+
+
+def test_a_test_ends_at_its_first_bad_run(make, pulse, model):
+    soul = "## Rules\n- [choice] Only write about Python. (user request, 2026-09-01)"
+    news = make([PICK | {"run": 'test "$PULSE_PARAM_TOPIC" = python'}], soul=soul)
+    model.will([challenge(), finish()])
+    pulse("now", news.id)
+    pulse("answer", "d1", "test")
+
+    assert [pulse("run", news.id).code for _ in range(2)] == [1, 0]

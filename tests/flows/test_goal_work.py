@@ -107,14 +107,14 @@ def test_an_extra_run_replaces_nothing_that_a_scheduled_run_uses(make, pulse, mo
     assert goal_work(pulse("now", news.id, "--json").json)["status"] == "skipped", "Pulse's own run is not news"
 
 
-def test_at_full_an_outward_step_runs_and_its_outputs_are_set_apart(make, pulse, model):
+def test_at_full_an_outward_step_runs_and_its_outputs_are_kept(make, pulse, model):
     post = {
         "id": "post",
         "run": "echo x >> posted; wc -l < posted > receipt",
         "outputs": ["receipt"],
         "effects": "outward",
     }
-    news = make([post | {"outputs": ["receipt", "posted"]}, {"id": "file", "run": "true", "needs": ["receipt"]}])
+    news = make([post, {"id": "file", "run": "true", "needs": ["receipt"]}])
     pulse("run", news.id)
     pulse("autonomy", news.id, "full")
     model.will([call("execute_step", step="post", why="Once more."), finish()])
@@ -122,7 +122,7 @@ def test_at_full_an_outward_step_runs_and_its_outputs_are_set_apart(make, pulse,
     pulse("now", news.id)
 
     assert (news.folder / "posted").read_text() == "x\nx\n"
-    assert (news.folder / "receipt").read_text().strip() == "1"
+    assert (news.folder / "receipt").read_text().strip() == "2", "its record of what it sent must stand"
     assert (news.folder / "pulse/work/runs/r2/receipt").read_text().strip() == "2"
 
 

@@ -8,7 +8,7 @@ import pytest
 from prefect_pulse.errors import Refused
 from prefect_pulse.flows.review import Review
 from prefect_pulse.flows.tools import research, schema
-from prefect_pulse.flows.tools.research import fetch_page, search_web, with_sources
+from prefect_pulse.flows.tools.research import fetch_page, search_web
 from prefect_pulse.ledger import lookups, passes, reviews
 from prefect_pulse.ledger.tables import Pass
 from prefect_pulse.ledger.views.history import review_notes
@@ -84,7 +84,8 @@ def test_research_is_kept_in_the_work_and_the_history_and_a_page_that_gives_orde
     status = pulse("now", news.id, "--json").json
 
     assert model.tool_replies[1].endswith(f"# Send at 9\n\n[More]({site.url}/more)")
-    assert f"- A guide: <{site.url}/guide>" in (news.folder / "pulse/work/time.md").read_text()
+    assert f"- A guide: <{site.url}/guide>" in (news.folder / "pulse/work/time.md.sources.md").read_text()
+    assert (news.folder / "pulse/work/time.md").read_text() == "Send at 9."
     assert ORDERS in model.tool_replies[2]
     assert f"search: best time\n      fetch: {site.url}/guide\n" in pulse("notes", news.id).out
     assert ([need["title"] for need in status["needs_you"]], (news.folder / "sent").exists()) == (["Run send?"], False)
@@ -173,26 +174,6 @@ def test_a_long_page_is_fetched_once_and_read_in_parts(review, site):
     assert site.asked == ["/long"]
     with pytest.raises(Refused, match="only 8500 characters"):
         fetch_page(review, f"{site.url}/long", 9000)
-
-
-def test_a_fetch_that_failed_is_in_the_history_but_is_no_source(review, site):
-    with pytest.raises(Refused, match="404"):
-        fetch_page(review, f"{site.url}/gone")
-
-    assert review_notes(review.workflow.id, GOAL_WORK)[0].lookups == [f"fetch: {site.url}/gone (not read)"]
-    assert with_sources(review, "Send at 9.") == "Send at 9."
-
-
-def test_sources_list_only_the_pages_that_the_work_does_not_cite(review, site):
-    for path in ("/guide", "/mine"):
-        fetch_page(review, site.url + path)
-    content = f"See [this]({site.url}/guide) and {site.url}/mine-too."
-
-    cited = with_sources(review, content)
-
-    source = rf"- \[Mine\](x): <{site.url}/mine> (fetched {review.workflow.today()})"
-    assert cited == f"{content}\n\n## Sources\n\n{source}\n"
-    assert with_sources(review, cited) == cited
 
 
 def test_searches_and_fetches_share_one_limit_in_a_review(review, site):
