@@ -12,7 +12,7 @@ from benchmarks.timing import BIN, clean_home, report, running, wait_for
 from prefect_pulse.app.demo import sample
 from prefect_pulse.deployments import embedded
 
-ROUNDS = 12
+ROUNDS = 9
 DEFAULT_POLL_SECONDS = 10
 BASELINE = "a one-line flow under a default `serve()`"
 PLAIN = """

@@ -8,7 +8,7 @@ import pytest
 from prefect_pulse.errors import Refused
 from prefect_pulse.flows.review import Review
 from prefect_pulse.flows.tools import research, schema
-from prefect_pulse.flows.tools.research import fetch_page, search_web
+from prefect_pulse.flows.tools.research import fetch_page, search_web, sources_read
 from prefect_pulse.ledger import lookups, passes, reviews
 from prefect_pulse.ledger.tables import Pass
 from prefect_pulse.ledger.views.history import review_notes
@@ -190,3 +190,11 @@ def test_the_two_tools_add_under_650_characters_to_a_request():
     told = [[tool.__name__, schema.description(tool), schema.json_schema(tool)] for tool in (search_web, fetch_page)]
 
     assert len(json.dumps(told, separators=(",", ":"))) < 650
+
+
+def test_a_fetch_that_failed_is_in_the_history_but_is_no_source(review, site):
+    with pytest.raises(Refused, match="404"):
+        fetch_page(review, f"{site.url}/gone")
+
+    assert review_notes(review.workflow.id, GOAL_WORK)[0].lookups == [f"fetch: {site.url}/gone (not read)"]
+    assert sources_read(review) == ""
