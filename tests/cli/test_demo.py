@@ -21,6 +21,7 @@ def test_with_no_model_the_summary_has_a_real_breakdown_and_a_question_that_can_
     for text in ("Did for you", "Needs you", "Challenges", "Next Pulse", "history is made up"):
         assert text in demo.out
     assert 'is higher for Topic "testing"' in demo.out
+    assert "Effect on signups: worked." in demo.out
     assert "| testing |" in (tmp_path / "demo/pulse/work/breakdowns/signups.md").read_text()
 
     [question] = pulse("status", "demo", "--json").json["needs_you"]

@@ -293,3 +293,14 @@ def test_a_notice_for_a_block_waits_for_a_process_that_has_a_server(make):
     deliver()
 
     assert (outbox.workflows_with_due(), outbox.alarms("news")) == (["news"], [])
+
+
+def test_a_new_decision_is_announced_once_and_is_still_answerable_in_later_processes(make, hook, prefect, spawn):
+    news = make(soul="## Rules\n- Be brief.")
+
+    assert [spawn("now", news.id).wait() for _ in range(2)] == [0, 0]
+
+    [(_, body)] = hook.got
+    assert body.startswith("Did for you")
+    assert "pulse answer d1 confirm" in body
+    assert spawn("answer", "d1", "confirm").wait() == 0
