@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from uuid import UUID
 
 import httpx
@@ -31,11 +32,17 @@ def stop_if_cancelled() -> None:
     context = FlowRunContext.get()
     if context is None or not flow_run.get_id():
         return
-    for run_id in {flow_run.get_id(), flow_run.get_root_flow_run_id()} - {None}:
+    for run_id in _with_root(str(flow_run.get_id())):
         assert isinstance(context.client, SyncPrefectClient), "Pulse's flows are synchronous"
-        state = context.client.read_flow_run(UUID(str(run_id))).state
+        state = context.client.read_flow_run(UUID(run_id)).state
         if state and (state.is_cancelling() or state.is_cancelled()):
             raise Cancelled
+
+
+@lru_cache(maxsize=16)
+def _with_root(current_run_id: str) -> frozenset[str]:
+    """Finding the root takes several API calls, and it never changes."""
+    return frozenset(filter(None, (current_run_id, flow_run.get_root_flow_run_id())))
 
 
 def was_stopped(error: BaseException) -> bool:

@@ -17,7 +17,7 @@ from prefect_pulse.workflow.json_edit import set_value
 
 HISTORY = "data/sample-signups.csv"
 DAYS = 180
-PAST_WORK_DAYS, PAST_WORK_LIFT = 14, 1.4
+PAST_WORK_DAYS, PAST_WORK_LIFT = 14, 1.6
 
 _PULL_OF_TOPIC = {"testing": 1.45, "packaging": 1.0, "typing": 1.0, "asyncio": 0.95}
 _PULL_OF_WEEKDAY = (1.05, 1.1, 1.05, 1.0, 0.95, 0.75, 0.8)
