@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from prefect_pulse.errors import InputError, Refused
-from prefect_pulse.ledger import observations, outbox
+from prefect_pulse.ledger import marks, observations, outbox
 from prefect_pulse.ledger.database import writing
 from prefect_pulse.ledger.views import measures
 from prefect_pulse.metrics.exports.numbers import parse_number
@@ -62,7 +62,7 @@ def _sample(workflow: Workflow, metric: Metric, secrets: Secrets) -> None:
         return
     version = _stamp(_path(workflow, source)) if isinstance(source, FileSource) else workflow.today()
     mark = digest(f"{version} {metric.kind} {source.model_dump_json()}")
-    if observations.is_sampled(workflow.id, metric.id, mark):
+    if marks.get(workflow.id, f"sample/{metric.id}") == mark:
         return
     match source:
         case FileSource():
@@ -73,7 +73,7 @@ def _sample(workflow: Workflow, metric: Metric, secrets: Secrets) -> None:
             found = [Observation(workflow.today(), _number_at(_fetch(source, secrets), source.field))]
     with writing():
         observations.replace_days(workflow.id, metric, found)
-        observations.mark_sampled(workflow.id, metric.id, mark)
+        marks.advance(workflow.id, f"sample/{metric.id}", mark)
 
 
 def _path(workflow: Workflow, source: FileSource) -> Path:

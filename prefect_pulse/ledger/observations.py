@@ -11,7 +11,7 @@ from sqlmodel import col, delete, insert, select
 from prefect_pulse.errors import InputError
 from prefect_pulse.ledger import news
 from prefect_pulse.ledger.database import reading, writing
-from prefect_pulse.ledger.tables import Sample, Value
+from prefect_pulse.ledger.tables import Value
 from prefect_pulse.metrics.observation import Labels, Observation
 from prefect_pulse.workflow.metric import Metric
 
@@ -67,17 +67,6 @@ def recent(workflow_id: str, metric_id: str, today: date) -> list[Observation]:
     with reading() as session:
         first = session.exec(days.distinct().order_by(col(Value.day).desc()).offset(RECENT_DAYS - 1).limit(1)).first()
     return history(workflow_id, metric_id, first or date.min, today)
-
-
-def is_sampled(workflow_id: str, metric_id: str, mark: str) -> bool:
-    with reading() as session:
-        sample = session.get(Sample, (workflow_id, metric_id))
-    return sample is not None and sample.mark == mark
-
-
-def mark_sampled(workflow_id: str, metric_id: str, mark: str) -> None:
-    with writing() as session:
-        session.merge(Sample(workflow_id=workflow_id, metric=metric_id, mark=mark))
 
 
 def _first_day(observations: Sequence[Observation]) -> date:

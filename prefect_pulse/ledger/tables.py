@@ -196,17 +196,6 @@ class Value(Table, table=True):
     value: float
 
 
-class Sample(Table, table=True):
-    """When a metric's source was last read."""
-
-    __tablename__ = "pulse_sample"
-
-    workflow_id: str = Field(foreign_key="pulse_workflow.id", primary_key=True)
-    metric: str = Field(primary_key=True)
-    mark: str
-    """The source is read again when this changes."""
-
-
 class WorkItem(Row, table=True):
     __tablename__ = "pulse_goal_work"
     __table_args__ = (

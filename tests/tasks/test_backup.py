@@ -90,7 +90,7 @@ def live_a_little(workflow):
     add(tables.Audit(review_id=review.id, **own))
     add(tables.Concern(step="work", gist="slow", text="Slow.", **own))
     add(tables.Value(metric="signups", day=NOON.date(), labels="", value=0.1, **own))
-    add(tables.Sample(metric="signups", mark="m", **own))
+    add(tables.Mark(key="sample/signups", value="m", **own))
     add(tables.Charge(pass_id=one_pass.id, capped=True, tokens=5, **own))
     add(tables.Event(name="pulse.run.failed", **own))
     with files.turn_on(workflow.id) as folder:

@@ -194,14 +194,6 @@ def upgrade() -> None:
     op.create_index("ix_pass_status", "pulse_pass", ["workflow_id", "status"], unique=False)
     op.create_index(op.f("ix_pulse_pass_flow_run_id"), "pulse_pass", ["flow_run_id"], unique=False)
     op.create_table(
-        "pulse_sample",
-        sa.Column("workflow_id", sa.String(), nullable=False),
-        sa.Column("metric", sa.String(), nullable=False),
-        sa.Column("mark", sa.String(), nullable=False),
-        sa.ForeignKeyConstraint(["workflow_id"], ["pulse_workflow.id"], name=op.f("fk_pulse_sample_workflow_id")),
-        sa.PrimaryKeyConstraint("workflow_id", "metric", name=op.f("pk_pulse_sample")),
-    )
-    op.create_table(
         "pulse_charge",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("workflow_id", sa.String(), nullable=False),
