@@ -5,7 +5,7 @@ from prefect.client.schemas import State
 from prefect.states import Completed
 
 from prefect_pulse.flows.passing import close_pass, ending_in_any_case, open_pass, skipped, state_of, turn_to_review
-from prefect_pulse.flows.technical import technical
+from prefect_pulse.flows.technical.flow import technical
 from prefect_pulse.ledger import fixes, leases, passes, recovery, workflows
 from prefect_pulse.policy import gate
 from prefect_pulse.policy.modules import TECHNICAL

@@ -14,7 +14,7 @@ from prefect_pulse.policy.runs import Origin
 from prefect_pulse.settings import home
 from prefect_pulse.tasks import files
 from prefect_pulse.tasks.after_run import follow
-from prefect_pulse.tasks.scratch import Scratch, read_within_limit, require_relocatable
+from prefect_pulse.tasks.sandbox.scratch import Scratch, read_within_limit, require_relocatable
 from prefect_pulse.tasks.secrets import Secrets
 from prefect_pulse.tasks.steps.setting import Setting
 from prefect_pulse.workflow.folder import WORK, Workflow

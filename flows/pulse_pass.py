@@ -7,11 +7,11 @@ from prefect import flow
 from prefect.client.schemas import State
 
 from prefect_pulse import clock
-from prefect_pulse.flows.architecture import architecture
+from prefect_pulse.flows.architecture.flow import architecture
 from prefect_pulse.flows.goal_work.flow import goal_work
 from prefect_pulse.flows.passing import close_pass, ending_in_any_case, open_pass, skipped, state_of, turn_to_review
-from prefect_pulse.flows.plan_drift import plan_drift
-from prefect_pulse.flows.technical import technical
+from prefect_pulse.flows.plan_drift.flow import plan_drift
+from prefect_pulse.flows.technical.flow import technical
 from prefect_pulse.ledger import leases, passes, timer, workflows
 from prefect_pulse.policy.modules import Module
 from prefect_pulse.policy.redaction import Redactor

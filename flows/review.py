@@ -11,6 +11,7 @@ from prefect.states import Completed, Failed
 
 from prefect_pulse.errors import Cancelled, PulseError
 from prefect_pulse.ledger import reviews, tables, workflows
+from prefect_pulse.ledger.reviews import Result
 from prefect_pulse.policy.modules import TITLES, Module
 from prefect_pulse.tasks.progress import say
 from prefect_pulse.tasks.secrets import Secrets
@@ -25,6 +26,8 @@ class Review:
     addresses: set[str] = field(default_factory=set)
     """Those that a search or a fetched page has shown in this review."""
     pages: dict[str, str] = field(default_factory=dict)
+    closing: Callable[[Result], Result] = field(default=lambda result: result)
+    """The module's last word on a model's result, in the transaction that records it. It may refuse, or add to it."""
 
     def reread(self) -> Workflow:
         """The owner may move the slider, or edit a file, while a model thinks."""

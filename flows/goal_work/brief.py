@@ -1,26 +1,25 @@
-"""What Goal Work's model is told. Each part has its own limit, so the brief stays small at any age."""
+"""What Goal Work's model is told."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
-from itertools import groupby, islice
+from itertools import groupby, islice, starmap
 from statistics import fmean
 
-from prefect_pulse import clock
+from prefect_pulse.flows import briefing
 from prefect_pulse.flows.review import Review
-from prefect_pulse.ledger import charges, concerns, decisions, feedback, reviews, rule_tests, rules, runs, work_items
+from prefect_pulse.ledger import concerns, decisions, feedback, rule_tests, rules, runs, work_items
 from prefect_pulse.ledger.tables import News
 from prefect_pulse.ledger.views import measures
 from prefect_pulse.ledger.views.history import review_notes
 from prefect_pulse.metrics.series import daily
-from prefect_pulse.policy.modules import GOAL_WORK, TITLES
+from prefect_pulse.policy.modules import GOAL_WORK
 from prefect_pulse.policy.permissions import why_ask_to_run
 from prefect_pulse.tasks.inspection import inspect
 from prefect_pulse.wording import duration, figure, one_line
 from prefect_pulse.workflow.folder import OWNER_FILES, WORK, Workflow
 from prefect_pulse.workflow.privacy import Privacy
 
-LONGEST_LINE = 450
 _NO = ("reject", "keep")
 
 _KINDS = {"flow": "so many a day", "level": "a running total", "rate": "a ratio or an average"}
@@ -37,7 +36,7 @@ def brief(review: Review, unread: Sequence[News], breakdown: str | None) -> str:
         ("News", (item.text for item in unread), 600, more),
         ("Steps", _steps(workflow), 1000, "plan.json"),
         ("Files", _files(workflow), 350, "list_files"),
-        ("Earlier in this pass", _conclusions(review), 200, more),
+        ("Earlier in this pass", briefing.conclusions(review), 200, more),
         ("Concerns from runs", leads, 400, more),
         ("Verdicts so far", _verdicts(workflow), 550, more),
         ("Your items", _items(workflow), 800, more),
@@ -45,30 +44,13 @@ def brief(review: Review, unread: Sequence[News], breakdown: str | None) -> str:
         ("Refused: do not propose these again", _refusals(workflow), 550, more),
         ("Your last review", _last_review(review), 500, more),
     ]
-    sections = (_section(title, map(review.secrets.redact, lines), room, rest) for title, lines, room, rest in parts)
-    return "\n\n".join(filter(None, (_opening(review), *sections)))
-
-
-def _section(title: str, lines: Iterable[str], room: int, rest: str) -> str:
-    shown, longest = [], room - 50
-    for line in (f"- {one_line(line, min(LONGEST_LINE, longest))}" for line in lines):
-        room -= len(json.dumps(line, ensure_ascii=False))
-        if room < 0:
-            shown.append(f"- More in {rest}.")
-            break
-        shown.append(line)
-    return "\n".join([f"# {title}", *shown]) if shown else ""
+    return "\n\n".join([_opening(review), *briefing.sections(review, starmap(briefing.Part, parts))])
 
 
 def _opening(review: Review) -> str:
-    workflow, block = review.workflow, review.workflow.config.pulse
-    now = clock.now().astimezone(workflow.zone)
-    requests = block.budget.per_pass_requests - charges.of_pass(review.row.pass_id).requests
-    least, most = (duration(gap.total_seconds()) for gap in (block.schedule.min_interval, block.schedule.max_interval))
-    return (
-        f"Workflow: {one_line(workflow.title, 100)}. It is {now:%A %Y-%m-%d %H:%M} ({workflow.zone}). "
-        f"Passes are {least} to {most} apart. This one has at most {requests} requests."
-    )
+    guards = review.workflow.config.pulse.schedule
+    least, most = (duration(gap.total_seconds()) for gap in (guards.min_interval, guards.max_interval))
+    return f"{briefing.opening(review)} Passes are {least} to {most} apart."
 
 
 def _goals(workflow: Workflow) -> Iterator[str]:
@@ -141,12 +123,6 @@ def _files(workflow: Workflow) -> Iterator[str]:
     names = (str(path.relative_to(workflow.folder)) for path in Privacy(workflow).public_files(skip=WORK))
     if shown := [name for name in islice(names, 40) if name not in OWNER_FILES]:
         yield ", ".join(shown)
-
-
-def _conclusions(review: Review) -> Iterator[str]:
-    for earlier in reviews.of_pass(review.row.pass_id):
-        if earlier.id < review.row.id and earlier.status != "skipped":
-            yield f"{TITLES[earlier.module]}: {earlier.reason}"
 
 
 def _items(workflow: Workflow) -> Iterator[str]:

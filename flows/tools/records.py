@@ -10,6 +10,7 @@ from prefect_pulse.errors import Refused
 from prefect_pulse.flows.review import Review
 from prefect_pulse.flows.tools.text import Note, Sentences, Title
 from prefect_pulse.ledger import decisions, passes, reviews, rule_tests, runs, work_items
+from prefect_pulse.ledger.database import writing
 from prefect_pulse.ledger.reviews import Result
 from prefect_pulse.ledger.tables import ItemStatus, WorkItem
 from prefect_pulse.ledger.views import measures
@@ -98,7 +99,8 @@ def record_pulse_result(
     if bool(next_pulse_at) != bool(next_pulse_reason):
         raise Refused("next_pulse_at and next_pulse_reason go together.")
     proposal = Proposal(next_pulse_at, next_pulse_reason) if next_pulse_at and next_pulse_reason else None
-    reviews.record_result(review.row, Result(reason, review_note, proposal=proposal))
+    with writing():
+        reviews.record_result(review.row, review.closing(Result(reason, review_note, proposal=proposal)))
     return "Recorded."
 
 

@@ -13,7 +13,7 @@ from sqlmodel import Session
 from prefect_pulse.errors import PulseError
 from prefect_pulse.settings import home
 
-REVISION = "0001"
+REVISION = "0002"
 """The newest migration. Knowing it here spares every command the import of Alembic."""
 
 _PATIENCE_SECONDS = 120

@@ -11,13 +11,15 @@ from prefect_pulse.errors import InputError
 from prefect_pulse.ledger.columns import Row, Table, document, word
 from prefect_pulse.policy.actions import Option, Question
 from prefect_pulse.policy.modules import Module
+from prefect_pulse.policy.patches import Patch, Proof
 from prefect_pulse.policy.runs import Origin, Status
 from prefect_pulse.wording import suggest
 
 PassStatus = Literal["running", "completed", "partial", "failed"]
 ReviewStatus = Literal["due", "running", "skipped", "completed", "incomplete", "failed"]
 ItemStatus = Literal["idea", "in_progress", "needs_user", "done", "dropped"]
-Disposition = Literal["fixed", "not_a_problem"]
+Disposition = Literal["fixed", "not_a_problem", "user_decision", "platform_owned"]
+RepairState = Literal["refused", "proposed", "in_force", "written", "deployed", "dropped", "undone", "rejected"]
 DecisionState = Literal["open", "answered", "applying", "applied", "failed", "unapplied", "withdrawn"]
 ChangeState = Literal["writing", "applied", "undone", "abandoned"]
 
@@ -172,11 +174,15 @@ class StepRun(Row, table=True):
     excerpt: str = ""
     """The start and the end of its output."""
     untriaged: bool = False
+    under_repair: str | None = None
+    """The key of the repair that was in force."""
 
 
 class Concern(Row, table=True):
     __tablename__ = "pulse_concern"
     __table_args__ = (UniqueConstraint("workflow_id", "step", "gist"), _index("concern", "judged", "last_seen_at"))
+    letter: ClassVar[str] = "n"
+    noun: ClassVar[str] = "concern"
 
     step: str
     gist: str
@@ -278,15 +284,73 @@ class Issue(Row, table=True):
     """The parking label that it came with from an old backlog, until a pass reconciles it."""
     found_nothing: bool = False
     """Its old review had found nothing wrong."""
+    concern: str | None = None
+    """For one that began as a lead: what the step reported."""
+    tries: int = 0
+    """The model turns that have gone on it with no lasting repair."""
+    began_at: datetime | None = None
+    """When its step went wrong, from which the time to fix counts."""
     opened_at: datetime = Field(default_factory=clock.now)
     closed_at: datetime | None = None
     disposition: Disposition | None = word(default=None, nullable=True)
+    """Only a user_decision can be open, and then it waits for the owner's answer, or for the run that shows it."""
     resolution: str = ""
 
     @property
     def subject(self) -> str:
         """The key of the notice, and of any decision, about this issue."""
         return f"issue/{self.id}"
+
+
+class Repair(Row, table=True):
+    """A patch for an issue, and what became of it. Those that were refused are kept, for the next try to learn from."""
+
+    __tablename__ = "pulse_repair"
+    __table_args__ = (_index("repair", "state", "at"), _index("repair", "key"))
+    letter: ClassVar[str] = "f"
+    noun: ClassVar[str] = "repair"
+
+    issue_id: int = Field(foreign_key="pulse_issue.id", index=True)
+    key: str
+    """The same patch has the same key."""
+    step: str
+    summary: str
+    content: dict[str, Any] = document(dict)
+    diff: str
+    proof: Proof | None = word(default=None, nullable=True)
+    seen: str = ""
+    """What its trials showed."""
+    state: RepairState = word()
+    outcome: str = ""
+    change_id: int | None = Field(default=None, foreign_key="pulse_change.id")
+    on_trial: bool = False
+    """It is in use, and no real run has gone well with it yet."""
+    at: datetime = Field(default_factory=clock.now)
+    """When it came to be in this state."""
+
+    @property
+    def patch(self) -> Patch:
+        return Patch.model_validate(self.content)
+
+
+class Improvement(Row, table=True):
+    """One of Architecture's proposals: a figure of a step, what a change should make of it, and what it did."""
+
+    __tablename__ = "pulse_improvement"
+    __table_args__ = (_index("improvement", "checked_at"),)
+
+    key: str
+    """That of its decision."""
+    step: str
+    title: str
+    measure: str
+    before: float
+    expected: float
+    at: datetime = Field(default_factory=clock.now)
+    applied_at: datetime | None = None
+    after: float | None = None
+    verdict: str | None = None
+    checked_at: datetime | None = None
 
 
 class Decision(Row, table=True):
@@ -343,6 +407,8 @@ class Change(Row, table=True):
     """Listed under Did for you."""
     files: dict[str, list[str | None]] = document(dict)
     """For each path, the digests of its content before and after. None means that there is no file."""
+    root: str | None = None
+    """The folder that the paths start from, where that is a step's source and not the workflow's own."""
     state: ChangeState = word(default="writing")
     at: datetime = Field(default_factory=clock.now)
 

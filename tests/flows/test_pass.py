@@ -6,7 +6,7 @@ import time_machine
 from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter
 
 from prefect_pulse import clock
-from prefect_pulse.flows import architecture
+from prefect_pulse.flows.architecture import flow as architecture
 from prefect_pulse.flows.pulse_pass import pulse_pass
 from prefect_pulse.ledger import outbox, passes, timer
 from tests.scripted_model import call, finish

@@ -85,6 +85,8 @@ def live_a_little(workflow):
     links = [run.ref, decision.ref, f"pulse/work/runs/{run.ref}/a.md"]
     item = add(tables.WorkItem(title="Try it", status="done", links=links, started_in=one_pass.id, **own))
     add(tables.RuleTest(item_id=item.id, rule="Be brief.", wording="Be full.", runs=2, runs_left=1, **own))
+    add(tables.Repair(issue_id=issue.id, key="k", step="work", summary="Mend", diff="", state="in_force", **own))
+    add(tables.Improvement(key="k", step="work", title="Faster", measure="seconds", before=9, expected=3, **own))
     add(tables.Feedback(text="More like this.", **own))
     add(tables.Lookup(review_id=review.id, kind="search", text="newsletters", **own))
     add(tables.Audit(review_id=review.id, **own))

@@ -7,7 +7,7 @@ import pytest
 
 from prefect_pulse.errors import PulseError, Refused
 from prefect_pulse.tasks import files
-from prefect_pulse.tasks.scratch import Scratch
+from prefect_pulse.tasks.sandbox.scratch import Scratch
 
 BEFORE = {"a.txt": "old a", "b.txt": "old b"}
 PATCH = {"a.txt": b"new a", "b.txt": None, "c.txt": b"new c"}

@@ -1,0 +1,1 @@
+"""Architecture: the module that proposes how the workflow could run better."""

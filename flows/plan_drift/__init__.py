@@ -1,0 +1,1 @@
+"""Plan Drift: the module that keeps the plan wired together."""

@@ -1,0 +1,1 @@
+"""Technical: the module that repairs what breaks."""

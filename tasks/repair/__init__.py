@@ -1,0 +1,1 @@
+"""Proving a patch, and putting it to use."""

@@ -1,0 +1,1 @@
+"""Running code that a model wrote: in a scratch copy, cut off from the rest of the machine."""
