@@ -1,0 +1,179 @@
+"""Every workflow at a glance, in the same few queries however many there are."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sqlalchemy import Date, ScalarSelect, String, column, select, values
+from sqlalchemy.orm import aliased
+from sqlmodel import col, func
+
+from prefect_pulse import clock
+from prefect_pulse.errors import InputError
+from prefect_pulse.ledger import leases
+from prefect_pulse.ledger.database import reading
+from prefect_pulse.ledger.tables import Decision, Issue, Pass, PassStatus, Registration, Run, Value
+from prefect_pulse.ledger.views.measures import RUNS_READ
+from prefect_pulse.ledger.views.status import Goal, View
+from prefect_pulse.metrics.built_in import RUNS_IN_A_RATE, built_in
+from prefect_pulse.metrics.goal_check import check_goal
+from prefect_pulse.metrics.observation import Observation
+from prefect_pulse.metrics.series import daily
+from prefect_pulse.policy import schedule
+from prefect_pulse.policy.runs import GOOD, NORMAL
+from prefect_pulse.policy.schedule import NextPulse, Timing
+from prefect_pulse.workflow.folder import CONFIG, Workflow
+from prefect_pulse.workflow.metric import BuiltInSource, Metric
+
+DAYS_READ = 84
+"""As far back as the goal check looks."""
+
+
+class Listed(View):
+    id: str
+    label: str
+    folder: str
+    error: str | None = None
+    """Why its files cannot be read. It then has no goal and no next time."""
+    enabled: bool = False
+    timezone: str = "UTC"
+    goal: Goal | None = None
+    needs_you: int
+    open_issues: int
+    working: bool
+    """A pass or a fix run is under way."""
+    last_pass_at: datetime | None
+    last_pass_status: PassStatus | None
+    next_pulse: NextPulse | None = None
+
+
+class _Facts(NamedTuple):
+    row: Registration
+    needs_you: int
+    open_issues: int
+    last_pass_at: datetime | None
+    last_pass_status: PassStatus | None
+    last_automatic_start: datetime | None
+
+
+def overview() -> list[Listed]:
+    """In the order in which they were added."""
+    every = _facts()
+    loaded = {facts.row.id: _load(facts.row) for facts in every}
+    goals = _goals([it for it in loaded.values() if isinstance(it, Workflow)])
+    held = {lease.name for lease in leases.all_live()}
+    return [_listed(facts, loaded[facts.row.id], goals.get(facts.row.id), held) for facts in every]
+
+
+def _listed(facts: _Facts, workflow: Workflow | InputError, goal: Goal | None, held: set[str]) -> Listed:
+    row = facts.row
+    known = facts._asdict() | {"id": row.id, "folder": row.folder, "working": leases.review_lease(row.id) in held}
+    if isinstance(workflow, InputError):
+        return Listed(**known, label=row.id, error=str(workflow))
+    enabled = workflow.config.pulse.enabled
+    upcoming = _next_pulse(facts, workflow) if enabled else None
+    return Listed(
+        **known, label=workflow.title, enabled=enabled, timezone=str(workflow.zone), goal=goal, next_pulse=upcoming
+    )
+
+
+def _load(row: Registration) -> Workflow | InputError:
+    try:
+        workflow = Workflow.load(Path(row.folder))
+    except InputError as error:
+        return error
+    return workflow if workflow.id == row.id else InputError(f'{CONFIG}: its id is now "{workflow.id}".')
+
+
+def _next_pulse(facts: _Facts, workflow: Workflow) -> NextPulse:
+    row, timing = facts.row, Timing(facts.last_automatic_start, facts.last_pass_at)
+    chosen = NextPulse(row.chosen_at, row.chosen_reason) if row.chosen_at else None
+    early = NextPulse(row.early_at, row.early_reason) if row.early_at else None
+    return schedule.timer(workflow.config.pulse.schedule, timing, chosen, early, clock.now())
+
+
+def _facts() -> list[_Facts]:
+    def own(table: type[Decision | Issue | Pass], what: Any, *conditions: Any) -> ScalarSelect[Any]:
+        found = select(what).where(col(table.workflow_id) == Registration.id, *conditions)
+        return found.correlate(Registration).scalar_subquery()
+
+    last = aliased(Pass)
+    found = select(
+        Registration,
+        own(Decision, func.count(), Decision.state == "open"),
+        own(Issue, func.count(), col(Issue.closed_at).is_(None)),
+        col(last.started_at),
+        col(last.status),
+        own(Pass, func.max(Pass.scheduled_for)),
+    ).outerjoin(last, col(last.id) == own(Pass, func.max(Pass.id), Pass.kind == "pass"))
+    with reading() as session:
+        rows = session.execute(found.where(~col(Registration.forgotten)).order_by(col(Registration.registered_at)))
+        return [_Facts(*row) for row in rows]
+
+
+def _goals(workflows: Sequence[Workflow]) -> dict[str, Goal]:
+    measured = [(it, metric) for it in workflows if (metric := it.config.primary_metric)]
+    found = _values([pair for pair in measured if not pair[1].is_built_in])
+    endings = _endings([workflow.id for workflow, metric in measured if metric.is_built_in])
+    goals = {it.id: Goal(text=next(iter(it.soul.primary), None)) for it in workflows}
+    for workflow, metric in measured:
+        if isinstance(metric.source, BuiltInSource):
+            now = clock.now().astimezone(workflow.zone)
+            found[workflow.id] = built_in(metric.source, endings[workflow.id][-RUNS_READ:], now)[-1:]
+        check = check_goal(metric, daily(found[workflow.id], metric.kind), workflow.today())
+        goals[workflow.id] = Goal(
+            text=goals[workflow.id].text, metric=metric.id, name=metric.title, state=check.state, reason=check.reason
+        )
+    return goals
+
+
+def _values(measured: Sequence[tuple[Workflow, Metric]]) -> defaultdict[str, list[Observation]]:
+    """The latest days that have values, of each workflow's primary metric."""
+    found: defaultdict[str, list[Observation]] = defaultdict(list)
+    if not measured:
+        return found
+    rows = [(workflow.id, metric.id, workflow.today()) for workflow, metric in measured]
+    wanted = (
+        values(column("workflow", String), column("metric", String), column("today", Date)).data(rows).cte("wanted")
+    )
+
+    def own(table: type[Value]) -> Any:
+        same = (col(table.workflow_id) == wanted.c.workflow) & (col(table.metric) == wanted.c.metric)
+        return same & (col(table.day) <= wanted.c.today)
+
+    days = aliased(Value)
+    first = select(col(days.day)).where(own(days)).distinct().order_by(col(days.day).desc()).offset(DAYS_READ - 1)
+    since = func.coalesce(first.limit(1).correlate(wanted).scalar_subquery(), date.min)
+    latest = select(col(Value.workflow_id), col(Value.day), col(Value.value), col(Value.labels))
+    with reading() as session:
+        joined = latest.join_from(wanted, Value, own(Value) & (col(Value.day) >= since))
+        for workflow_id, day, value, labels in session.execute(joined):
+            # A day's value depends on whether its rows have labels, not on what those say.
+            found[workflow_id].append(Observation(day, value, () if labels == "[]" else (("labels", labels),)))
+    return found
+
+
+def _endings(workflow_ids: Sequence[str]) -> defaultdict[str, list[tuple[datetime, bool]]]:
+    """Far enough back to hold both a whole success rate and the last good run."""
+    found: defaultdict[str, list[tuple[datetime, bool]]] = defaultdict(list)
+    if not workflow_ids:
+        return found
+
+    def own(table: type[Run]) -> Any:
+        return (col(table.workflow_id) == Registration.id) & col(table.origin).in_(NORMAL)
+
+    good = aliased(Run)
+    first = select(col(good.started_at)).where(own(good), col(good.status) == "ok")
+    first = first.order_by(col(good.started_at).desc()).offset(RUNS_IN_A_RATE - 1).limit(1)
+    since = func.coalesce(first.correlate(Registration).scalar_subquery(), datetime(1970, 1, 1, tzinfo=UTC))
+    ended = (
+        select(col(Run.workflow_id), col(Run.started_at), col(Run.status))
+        .join_from(Registration, Run, own(Run) & (col(Run.started_at) >= since))
+        .where(col(Registration.id).in_(workflow_ids), col(Run.status).not_in(("running", "cancelled")))
+    )
+    with reading() as session:
+        for workflow_id, at, status in session.execute(ended.order_by(col(Run.started_at))):
+            found[workflow_id].append((at, status in GOOD))
+    return found
