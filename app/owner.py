@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import BinaryIO, NoReturn
 
+from prefect_pulse.app import background
 from prefect_pulse.app.amending import Amendment, amend
 from prefect_pulse.deployments.connection import connected
 from prefect_pulse.deployments.launch import Ended, is_served, launch
-from prefect_pulse.errors import InputError, PulseError
-from prefect_pulse.ledger import changes, decisions, feedback, passes, recovery, runs, serving, workflows
+from prefect_pulse.errors import InputError, PulseError, Refused
+from prefect_pulse.ledger import changes, decisions, feedback, leases, passes, recovery, runs, serving, workflows
 from prefect_pulse.ledger.tables import Change, Decision, DecisionState, Pass, Run
 from prefect_pulse.policy.actions import SetRule
 from prefect_pulse.policy.modules import Module
@@ -57,6 +58,22 @@ def fix(workflow: Workflow) -> Pass | str:
     return passes.of_flow_run(ended.flow_run_id) or _never_started(ended)
 
 
+def start_pass(workflow: Workflow, module: Module | None = None) -> None:
+    """Run now, without waiting. The ledger shows how it goes."""
+    _start_review(workflow, lambda: run_now(workflow, module))
+
+
+def start_fix(workflow: Workflow) -> None:
+    """A fix run, without waiting. An early one is put off to its slot."""
+    _start_review(workflow, lambda: fix(workflow))
+
+
+def is_reviewing(workflow_id: str) -> bool:
+    """Whether a pass or a fix run is under way, or has been started from here and has yet to begin."""
+    lease = leases.review_lease(workflow_id)
+    return background.is_under_way(lease) or leases.live(lease) is not None
+
+
 def record(workflow: Workflow, step_id: str, exit_code: int, log: BinaryIO | None) -> Run:
     """A run that happened elsewhere. Its outputs cannot be seen from here, so only its exit code and log count."""
     step = workflow.plan.step(step_id)
@@ -78,20 +95,28 @@ def answer(ref: str, option: str, note: str | None = None, amendment: Amendment 
     """Writes the answer in the ledger first, so that it is not lost if applying it is cut off."""
     decision = decisions.get(ref)
     workflow = workflows.open_by_id(decision.workflow_id)
-    secrets = Secrets(workflow)
     with connected():
-        note = secrets.redact(note) if note else None
-        action = decision.option(option).action
-        if decision.state == "open" and isinstance(action, SetRule) and action.how == "reword" and note:
-            edits.edited_soul(workflow, action.with_note(note))  # refuses wording that could not be saved
-        if amendment:
-            amend(decision, option, amendment, workflow)
-        decisions.answer(ref, option, note)
-        if not (is_served(workflow) and _leaves(ref, "answered", TRIGGER_PATIENCE_SECONDS)):
-            launch(ANSWER, workflow, decision=decision.ref)
-        while not _leaves(ref, "applying", seconds=1):
-            recovery.sweep(workflow.id)
+        _write_answer(decision, workflow, option, note, amendment)
+        _see_applied(decision.ref, workflow)
     return decisions.get(ref)
+
+
+def start_answer(ref: str, option: str, note: str | None = None, amendment: Amendment | None = None) -> Decision:
+    """Returns once the answer is in the ledger. The decision's state shows when it has been applied."""
+    decision = decisions.get(ref)
+    workflow = workflows.open_by_id(decision.workflow_id)
+    if amendment:
+        require_free_folder(workflow.id)
+    with connected():
+        answered = _write_answer(decision, workflow, option, note, amendment)
+        background.start(f"answer/{decision.ref}", lambda: _see_applied(decision.ref, workflow))
+    return answered
+
+
+def require_free_folder(workflow_id: str) -> None:
+    """For a caller that cannot wait out a long run, as a command does."""
+    if leases.stays_held(leases.folder_lease(workflow_id)):
+        raise Refused("A run is using the workflow's folder, so nothing was changed. Try again when it has ended.")
 
 
 def forget(workflow_id: str) -> None:
@@ -112,6 +137,31 @@ def undo(ref: str, force: bool = False) -> Change:
     """Works even when the change has left the workflow's files unreadable."""
     with files.turn_on(changes.get(ref).workflow_id) as folder:
         return folder.undo(ref, force)
+
+
+def _start_review(workflow: Workflow, review: Callable[[], object]) -> None:
+    _require_enabled(workflow)
+    if is_reviewing(workflow.id) or not background.start(leases.review_lease(workflow.id), review):
+        raise Refused("Pulse is looking at this workflow already. Try again when it has finished.")
+
+
+def _write_answer(
+    decision: Decision, workflow: Workflow, option: str, note: str | None, amendment: Amendment | None
+) -> Decision:
+    note = Secrets(workflow).redact(note) if note else None
+    action = decision.option(option).action
+    if decision.state == "open" and isinstance(action, SetRule) and action.how == "reword" and note:
+        edits.edited_soul(workflow, action.with_note(note))  # refuses wording that could not be saved
+    if amendment:
+        amend(decision, option, amendment, workflow)
+    return decisions.answer(decision.ref, option, note)
+
+
+def _see_applied(ref: str, workflow: Workflow) -> None:
+    if not (is_served(workflow) and _leaves(ref, "answered", TRIGGER_PATIENCE_SECONDS)):
+        launch(ANSWER, workflow, decision=ref)
+    while not _leaves(ref, "applying", seconds=1):
+        recovery.sweep(workflow.id)
 
 
 def _leaves(ref: str, state: DecisionState, seconds: float) -> bool:

@@ -5,6 +5,7 @@ from pydantic import BaseModel
 from prefect_pulse.ledger import leases
 
 PURPOSE = "serve"
+PAGE = "page"
 
 
 class Service(BaseModel):
@@ -18,3 +19,9 @@ class Service(BaseModel):
 
 def services() -> list[Service]:
     return [Service.model_validate_json(it.detail) for it in leases.all_live() if it.name.startswith(f"{PURPOSE}/")]
+
+
+def page_url() -> str | None:
+    """Where the page is being served. Of several, the lowest port, so that links do not go now to one, now another."""
+    found = (it.detail for it in leases.all_live() if it.name.startswith(f"{PAGE}/"))
+    return min(found, key=lambda url: (len(url), url), default=None)

@@ -1,0 +1,33 @@
+"""The page and the API, as one application."""
+
+from importlib.metadata import version
+
+from fastapi import Depends, FastAPI
+from starlette.middleware import Middleware
+from starlette.middleware.gzip import GZipMiddleware
+
+from prefect_pulse.app.web import access, login, problems
+from prefect_pulse.app.web.guard import Guard
+from prefect_pulse.policy.permissions import MAX_PREPARED_BYTES
+from prefect_pulse.tasks.links import public_url
+
+MAX_BODY_BYTES = 4 * MAX_PREPARED_BYTES
+"""Room for the largest draft, which a form's encoding can triple."""
+
+
+def application() -> FastAPI:
+    app = FastAPI(
+        title="Pulse",
+        version=version("prefect-pulse"),
+        openapi_url=None,
+        redirect_slashes=False,
+        dependencies=[Depends(access.authorize)],
+        middleware=[Middleware(Guard), Middleware(GZipMiddleware, compresslevel=5)],
+        exception_handlers=dict.fromkeys(problems.EXPECTED, problems.respond),
+        max_body_size=MAX_BODY_BYTES,
+        form_limits={"max_part_size": MAX_BODY_BYTES},
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.public_url = public_url()
+    app.include_router(login.router)
+    return app

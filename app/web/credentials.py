@@ -1,0 +1,69 @@
+"""The two tokens under PULSE_HOME, and what is signed with the owner's: login links and sessions."""
+
+import hmac
+import secrets
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Literal, get_args
+
+from prefect_pulse import clock
+from prefect_pulse.errors import InputError
+from prefect_pulse.settings import home
+
+Role = Literal["owner", "reporter"]
+
+LINK_LASTS = timedelta(days=1)
+SESSION_LASTS = timedelta(days=90)
+SHORTEST_TOKEN = 32
+
+
+def token(role: Role) -> str:
+    """Made on first use, and read afresh each time, so that a rotation holds at once in every process."""
+    path = home() / f"{role}.token"
+    if not path.exists():
+        _create(path, f"pulse_{role}_{secrets.token_urlsafe(32)}")
+    found = path.read_text(errors="replace").strip()
+    if len(found) < SHORTEST_TOKEN:
+        raise InputError(f"{path} is too short to be a token. Make a new one with: pulse token {role} --rotate")
+    return found
+
+
+def rotate(role: Role) -> None:
+    (home() / f"{role}.token").unlink(missing_ok=True)
+
+
+def role_of(given: str) -> Role | None:
+    return next((role for role in get_args(Role) if same(given, token(role))), None)
+
+
+def login_link(page_url: str) -> str:
+    """It holds a ticket that lapses, and not the token, since a link ends up in a browser's history."""
+    return f"{page_url}/login?ticket={issue('login', LINK_LASTS)}"
+
+
+def issue(purpose: str, lasts: timedelta) -> str:
+    ends = str(int((clock.now() + lasts).timestamp()))
+    return f"{ends}.{signature(purpose, ends)}"
+
+
+def is_valid(ticket: str, purpose: str) -> bool:
+    ends, _, signed = ticket.partition(".")
+    return same(signed, signature(purpose, ends)) and int(ends) > clock.now().timestamp()
+
+
+def signature(*parts: str) -> str:
+    return hmac.new(token("owner").encode(), ascii(parts).encode(), "sha256").hexdigest()[:40]
+
+
+def same(given: str, expected: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), expected.encode())
+
+
+def _create(path: Path, text: str) -> None:
+    # A link appears whole, and only the first of several processes gets to make it.
+    with NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+        draft.write(text)
+        draft.flush()
+        path.hardlink_to(draft.name)
