@@ -5,12 +5,11 @@ from collections.abc import Callable
 from concurrent import futures
 from contextvars import copy_context
 from threading import Lock, Thread
-from typing import Any
 
 from prefect_pulse.policy.redaction import Redactor
 from prefect_pulse.wording import one_line, printable
 
-_latest: dict[str, futures.Future[Any]] = {}
+_latest: dict[str, futures.Future[None]] = {}
 _turn = Lock()
 
 
@@ -19,9 +18,9 @@ def start(name: str, work: Callable[[], object]) -> bool:
     with _turn:
         if is_under_way(name):
             return False
-        _latest[name] = future = futures.Future()
+        _latest[name] = futures.Future()
     # Not a pool's thread, which a second Ctrl-C could not cut off.
-    Thread(target=copy_context().run, args=(_do, name, work, future), daemon=True).start()
+    Thread(target=copy_context().run, args=(_do, name, work), daemon=True).start()
     return True
 
 
@@ -34,10 +33,10 @@ def finish() -> None:
     _latest.clear()
 
 
-def _do(name: str, work: Callable[[], object], future: futures.Future[Any]) -> None:
+def _do(name: str, work: Callable[[], object]) -> None:
     try:
         work()
     except Exception as error:
         logging.getLogger(__name__).warning("%s: %s", name, printable(one_line(Redactor()(str(error)), 300)))
     finally:
-        future.set_result(None)
+        _latest[name].set_result(None)

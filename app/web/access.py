@@ -46,7 +46,7 @@ def csrf_token(request: Request) -> str:
 def open_session(request: Request, response: Response) -> None:
     origin = own_origin(request)
     response.set_cookie(
-        _cookie_name(origin),
+        _cookie_name(request),
         credentials.issue(f"session at {origin}", credentials.SESSION_LASTS),
         max_age=int(credentials.SESSION_LASTS.total_seconds()),
         secure=origin.startswith("https:"),
@@ -67,9 +67,9 @@ def _identify(request: Request) -> Caller | None:
 
 
 def _session(request: Request) -> str:
-    return request.cookies.get(_cookie_name(own_origin(request)), "")
+    return request.cookies.get(_cookie_name(request), "")
 
 
-def _cookie_name(origin: str) -> str:
-    """One for each origin, so that two pages on one host do not log each other out."""
-    return f"{'__Host-' * origin.startswith('https:')}pulse-{credentials.signature('cookie', origin)[:8]}"
+def _cookie_name(request: Request) -> str:
+    """One for each port, so that two pages on one host do not log each other out."""
+    return f"pulse-{credentials.signature('cookie', request.headers.get('host', '').lower())[:8]}"

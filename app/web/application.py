@@ -3,11 +3,13 @@
 from importlib.metadata import version
 
 from fastapi import Depends, FastAPI
+from fastapi.staticfiles import StaticFiles
 from starlette.middleware import Middleware
 from starlette.middleware.gzip import GZipMiddleware
 
 from prefect_pulse.app.web import access, login, problems
 from prefect_pulse.app.web.guard import Guard
+from prefect_pulse.app.web.pages import routes as pages
 from prefect_pulse.policy.permissions import MAX_PREPARED_BYTES
 from prefect_pulse.tasks.links import public_url
 
@@ -23,11 +25,14 @@ def application() -> FastAPI:
         redirect_slashes=False,
         dependencies=[Depends(access.authorize)],
         middleware=[Middleware(Guard), Middleware(GZipMiddleware, compresslevel=5)],
-        exception_handlers=dict.fromkeys(problems.EXPECTED, problems.respond),
         max_body_size=MAX_BODY_BYTES,
         form_limits={"max_part_size": MAX_BODY_BYTES},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.public_url = public_url()
+    for kind in problems.EXPECTED:
+        app.add_exception_handler(kind, problems.respond)
     app.include_router(login.router)
+    app.include_router(pages.router, include_in_schema=False)
+    app.mount("/static", StaticFiles(directory=pages.STATIC))
     return app

@@ -6,6 +6,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
+from prefect_pulse.app.web.pages.routes import error_page
 from prefect_pulse.errors import InputError, PulseError, Refused
 from prefect_pulse.wording import one_line
 
@@ -19,7 +20,10 @@ class Problem(BaseModel):
 def respond(request: Request, error: Exception) -> Response:
     status, message = _describe(error)
     message = message.encode(errors="replace").decode()  # It may quote half of a surrogate pair.
-    response = JSONResponse(Problem(detail=message).model_dump(), status)
+    if request.scope["path"].startswith("/api/") and "text/html" not in request.headers.get("accept", ""):
+        response: Response = JSONResponse(Problem(detail=message).model_dump(), status)
+    else:
+        response = error_page(request, status, message)
     if isinstance(error, HTTPException):
         response.headers.update(error.headers or {})
     return response
