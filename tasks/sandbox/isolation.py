@@ -1,0 +1,217 @@
+"""Running a command under bubblewrap: in a copy that stands where the real folder is, with nothing else in reach."""
+
+import os
+import pwd
+import re
+import select
+import shlex
+import shutil
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from prefect_pulse.errors import InputError, PulseError
+from prefect_pulse.tasks.sandbox import inside, limits, mounts
+from prefect_pulse.tasks.sandbox.hosts import parse
+from prefect_pulse.tasks.sandbox.interpreters import programs_for
+from prefect_pulse.tasks.sandbox.transcript import Transcript
+from prefect_pulse.tasks.steps.process import describe_exit, environment, run_command
+from prefect_pulse.wording import one_line
+
+_CUT_OFF = (
+    "--unshare-all --unshare-user --disable-userns --die-with-parent --new-session --cap-drop ALL --clearenv "
+    "--hostname sandbox"
+)
+_LOCALE = re.compile(r"TZ|LANG|LANGUAGE|LC_\w+|PYTHON(UTF8|IOENCODING)")
+_CERTIFICATES = re.compile(r"SSL_CERT_(FILE|DIR)|\w+_CA_(BUNDLE|CERTS)")
+_FIXED = {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1", "UV_NO_SYNC": "1", "UV_OFFLINE": "1"}
+_APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+
+
+class DidNotStart(PulseError):
+    """The command never ran, so this says nothing about it."""
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    copy: Path
+    """A scratch copy: the only place of the machine that can be written."""
+    origin: Path
+    """The real folder that it stands for."""
+    hosts: Sequence[str] = ()
+
+    def run(
+        self, command: str, variables: Mapping[str, str], seconds: float, feed: Callable[[bytes], None]
+    ) -> str | None:
+        """As `run_command`: hands the output to `feed`, and returns what went wrong, or None for exit 0."""
+        transcript = Transcript(feed)
+        with TemporaryDirectory(prefix="pulse-sandbox-") as name, ExitStack() as network:
+            desk = Path(name)  # Pulse's own files for this run, out of the command's reach
+            names, proxied = self._open_network(desk, transcript, network)
+            _write_arguments(desk / "arguments", self._arguments(command, proxied | dict(variables), names, desk))
+            trouble = self._run_watched(command, seconds, desk, transcript)
+        transcript.end()
+        return trouble
+
+    def _open_network(
+        self, desk: Path, transcript: Transcript, network: ExitStack
+    ) -> tuple[dict[str, str], dict[str, str]]:
+        """The addresses of names inside, and the variables that lead to the proxy."""
+        if not self.hosts:
+            return {}, {}
+        from prefect_pulse.tasks.sandbox.proxy import VARIABLES, Proxy
+
+        for number in (number for number, entry in enumerate(self.hosts, 1) if parse(entry) is None):
+            transcript.tell(f"Entry {number} of the step's `hosts` opens nothing. Write it as HOST or HOST:PORT.")
+        proxy = Proxy(self.hosts, transcript.tell)
+        network.enter_context(proxy.serving(desk / "proxy"))
+        return proxy.names, VARIABLES
+
+    def _arguments(self, command: str, variables: Mapping[str, str], names: Mapping[str, str], desk: Path) -> list[str]:
+        programs, real = programs_for(command, self.origin), environment(self.origin, {})
+        certificates = {name: value for name, value in real.items() if _CERTIFICATES.fullmatch(name)}
+        locale = {"LANG": "C.UTF-8"} | {name: value for name, value in real.items() if _LOCALE.fullmatch(name)}
+        own = {"HOME": str(mounts.private_home()), "USER": _user()}
+        every = _FIXED | own | locale | certificates | programs.variables | dict(variables)
+        trusted = (Path(path) for value in certificates.values() for path in value.split(os.pathsep))
+        made = _write_etc(desk, names) | {"/run/pulse/inside.py": Path(inside.__file__)}
+        made |= {inside.PROXY_SOCKET: desk / "proxy"} if self.hosts else {}
+        (desk / "blank").touch()
+        wanted = [*programs.paths, *filter(Path.is_absolute, trusted)]
+        return [
+            *_CUT_OFF.split(),
+            *mounts.arguments(self.copy.absolute(), self.origin, wanted, made, desk / "blank"),
+            *(word for name, value in every.items() for word in ("--setenv", name, value)),
+        ]
+
+    def _run_watched(self, command: str, seconds: float, desk: Path, transcript: Transcript) -> str | None:
+        watch = limits.Watch(self.copy, lambda: _first_process(desk))
+
+        def feed(output: bytes) -> None:
+            transcript.add(output)
+            watch.check(output)
+
+        try:
+            try:
+                # What runs out here must load nothing that the step's variables or the copy could point it to.
+                trouble = run_command(_launch_line(command), desk, {}, seconds, feed)
+            finally:
+                _await_end(_first_process(desk))
+                _remove_traps(self.copy.resolve(), transcript)
+            watch.check_files()
+        except limits.Exceeded as exceeded:
+            return str(exceeded)
+        return trouble and _as_outside(trouble, desk, transcript)
+
+
+@cache
+def why_unavailable() -> str | None:
+    """None if a sandbox really starts here. Otherwise the cause, and how to get one."""
+    if sys.platform != "linux":
+        return "The sandbox needs Linux, and macOS has none. To have one, run Pulse in a Linux virtual machine."
+    if not shutil.which("bwrap"):
+        return "bubblewrap is not installed. Run `sudo apt install bubblewrap` or `sudo dnf install bubblewrap`."
+    with TemporaryDirectory(prefix="pulse-sandbox-") as folder:
+        try:
+            trouble = Sandbox(Path(folder), Path(folder)).run("true", {}, 60, lambda _: None)
+        except DidNotStart as error:
+            return f"{error} {_remedy(str(error))}"
+    return trouble and f"A trial command in the sandbox {trouble}."
+
+
+def _remedy(complaint: str) -> str:
+    if "Unknown option" in complaint:
+        return "Install bubblewrap 0.8 or later."
+    if _APPARMOR.exists() and _APPARMOR.read_text().strip() == "1":
+        return (
+            "AppArmor denies it user namespaces, as on Ubuntu 24.04. Put `profile bwrap /usr/bin/bwrap "
+            "flags=(unconfined) { userns, }` in /etc/apparmor.d/bwrap, after a line `abi <abi/4.0>,`, and run "
+            "`sudo systemctl reload apparmor`."
+        )
+    return (
+        "It needs user namespaces. Run `sudo sysctl user.max_user_namespaces=15000`, and on older Debian also "
+        "`sudo sysctl kernel.unprivileged_userns_clone=1`. A container must be started with leave to make them."
+    )
+
+
+def _launch_line(command: str) -> str:
+    script = [sys.executable, "-IS", "/run/pulse/inside.py", command, limits.WRITTEN_BYTES + 1, limits.THREADS]
+    line = shlex.join(map(str, [shutil.which("bwrap") or "bwrap", "--args", 4, "--info-fd", 5, *script]))
+    # If memory runs out between two looks, the kernel kills the sandbox before anything else.
+    return f"echo 1000 >/proc/self/oom_score_adj; exec {line} 4<arguments 5>info {inside.REPORT_FD}>report"
+
+
+def _write_arguments(file: Path, arguments: Sequence[str]) -> None:
+    if any("\0" in argument for argument in arguments):  # It would end the argument, and begin another.
+        raise InputError("A parameter or variable of the step has a NUL character in it. Remove that.")
+    file.write_bytes(b"".join(os.fsencode(argument) + b"\0" for argument in arguments))
+
+
+def _write_etc(desk: Path, names: Mapping[str, str]) -> dict[str, Path]:
+    addresses = {"localhost": "127.0.0.1", "sandbox": "127.0.0.1", **names}
+    texts = {
+        "hosts": "".join(f"{address} {name}\n" for name, address in addresses.items()),
+        "passwd": f"{_user()}:x:{os.getuid()}:{os.getgid()}::{mounts.private_home()}:/bin/sh\n",
+        "group": f"{_user()}:x:{os.getgid()}:\n",
+        "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
+    }
+    for name, text in texts.items():
+        (desk / name).write_text(text)
+    return {f"/etc/{name}": desk / name for name in texts}
+
+
+def _user() -> str:
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        return "pulse"
+
+
+def _first_process(desk: Path) -> int | None:
+    with suppress(FileNotFoundError):
+        if found := re.search(r'"child-pid": (\d+)\D', (desk / "info").read_text()):
+            return int(found[1])
+    return None
+
+
+def _await_end(first_process: int | None) -> None:
+    """It is the last of a sandbox's processes to go, so after this nothing can change the copy."""
+    if first_process:
+        with suppress(OSError), os.fdopen(os.pidfd_open(first_process)) as process:
+            ending = select.poll()
+            ending.register(process)
+            ending.poll(10_000)
+
+
+def _remove_traps(copy: Path, transcript: Transcript) -> None:
+    """Pulse goes on to read and write the copy with the owner's rights. A link would lead it out, a pipe hang it."""
+    for entry in limits.entries(copy):
+        with suppress(OSError):
+            if entry.is_dir(follow_symlinks=False):
+                if (mode := entry.stat().st_mode) & 0o700 != 0o700:
+                    Path(entry.path).chmod(mode | 0o700)
+            elif _is_trap(entry, copy):
+                Path(entry.path).unlink()
+                transcript.tell(f"The sandbox removed {Path(entry.path).relative_to(copy)}: it is no file of the copy.")
+
+
+def _is_trap(entry: os.DirEntry[str], copy: Path) -> bool:
+    return not Path(os.path.realpath(entry)).is_relative_to(copy) if entry.is_symlink() else not entry.is_file()
+
+
+def _as_outside(trouble: str, desk: Path, transcript: Transcript) -> str:
+    """What went wrong, in the words that a real run would have had."""
+    report = b""
+    with suppress(FileNotFoundError), (desk / "report").open("rb") as file:
+        report = file.read(20)
+    if not report and trouble.startswith("exited"):
+        raise DidNotStart(f"The sandbox did not start: {one_line(transcript.tail.decode(errors='replace'), 300)}")
+    if signalled := re.fullmatch(rb"started (-\d+)", report):
+        trouble = describe_exit(int(signalled[1])) or trouble
+    if transcript.ran_out_of_space:
+        return f"{trouble}, out of space: the sandbox's /tmp and home hold {limits.size(limits.TEMPORARY_BYTES)} each"
+    return trouble
