@@ -1,24 +1,36 @@
 """Settings for the whole installation, from PULSE_* environment variables."""
 
+import os
+from functools import lru_cache
 from pathlib import Path
 
-from pydantic import Field, ValidationError
+from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from prefect_pulse.errors import InputError
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="PULSE_", env_ignore_empty=True)
+    model_config = SettingsConfigDict(env_prefix="PULSE_", env_ignore_empty=True, frozen=True)
 
     home: Path = Path("~/.pulse")
+    database_url: SecretStr | None = None
     model: str | None = None
     notify: str = ""
     server_idle_seconds: float = Field(300, gt=0)
     reconcile_seconds: float = Field(60, gt=0)
 
 
+_VARIABLES = [f"PULSE_{name.upper()}" for name in Settings.model_fields]
+
+
 def settings() -> Settings:
+    return _read(*map(os.environ.get, _VARIABLES))
+
+
+@lru_cache(maxsize=1)
+def _read(*_values: str | None) -> Settings:
+    """Every query of the ledger asks for these, and reading them takes longer than most queries do."""
     try:
         return Settings()
     except ValidationError as error:

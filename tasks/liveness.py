@@ -29,6 +29,8 @@ def alive() -> Iterator[str]:
 
 def stop_if_cancelled() -> None:
     """Asked before each module, step and tool call, since a runner takes a moment to end a cancelled process."""
+    if leases.any_lost():
+        raise Cancelled
     context = FlowRunContext.get()
     if context is None or not flow_run.get_id():
         return

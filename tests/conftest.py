@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +29,10 @@ from prefect_pulse.ledger import leases, workflows  # noqa: E402
 from tests.scripted_model import ScriptedModel  # noqa: E402
 
 
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="keep each test's ledger on a throwaway PostgreSQL")
+
+
 def pytest_unconfigure():
     shutil.rmtree(_SUITE, ignore_errors=True)
 
@@ -39,10 +44,44 @@ def outer_environment():
 
 
 @pytest.fixture(autouse=True)
-def home(tmp_path_factory, monkeypatch):
+def home(request, tmp_path_factory, monkeypatch):
+    if request.config.getoption("--postgres"):
+        request.getfixturevalue("a_database_for_each_home")
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("PULSE_HOME", str(folder))
     return folder
+
+
+@pytest.fixture
+def a_database_for_each_home(cluster, monkeypatch):
+    """A test that moves to another PULSE_HOME means another machine, with another ledger."""
+    urls, setenv = defaultdict(cluster.create), pytest.MonkeyPatch.setenv
+
+    def set_both(patch, name, value, prepend=None):
+        setenv(patch, name, value, prepend)
+        if name == "PULSE_HOME":
+            setenv(patch, "PULSE_DATABASE_URL", urls[value])
+
+    monkeypatch.setattr(pytest.MonkeyPatch, "setenv", set_both)
+    yield
+    for url in urls.values():
+        cluster.drop(url)
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    from tests.postgres import Cluster
+
+    with Cluster() as running:
+        yield running
+
+
+@pytest.fixture
+def postgres(cluster, monkeypatch):
+    """Puts this test's ledger in a new PostgreSQL database, and gives its URL."""
+    monkeypatch.setenv("PULSE_DATABASE_URL", url := cluster.create())
+    yield url
+    cluster.drop(url)
 
 
 @pytest.fixture(scope="session")
@@ -50,6 +89,7 @@ def shared_server():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PULSE_HOME", str(_SUITE / "home"))
         patch.setenv("PULSE_SERVER_IDLE_SECONDS", "900")
+        patch.delenv("PULSE_DATABASE_URL", raising=False)
         url = embedded.running_server()
         pid, credentials = leases.live(embedded.SERVER_LEASE).pid, embedded.credentials()
     yield url, credentials

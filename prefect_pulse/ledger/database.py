@@ -1,23 +1,34 @@
 """Opening the ledger, and its transactions."""
 
-import sqlite3
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, text
+from pydantic import SecretStr
+from sqlalchemy import Connection, Engine, event, inspect, text
+from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.exc import OperationalError
 from sqlmodel import Session
 
 from prefect_pulse.errors import PulseError
-from prefect_pulse.settings import home
+from prefect_pulse.ledger import postgres, sqlite
+from prefect_pulse.settings import home, settings
+from prefect_pulse.wording import one_line
 
 REVISION = "0002"
 """The newest migration. Knowing it here spares every command the import of Alembic."""
 
-_PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = 120
+"""How long to wait for a turn to write, or for a database that is restarting."""
+
 _current = threading.local()
+
+
+class Unavailable(PulseError):
+    """The database is away, full or stuck. The transaction under way is lost whole, and a later one may work."""
 
 
 @contextmanager
@@ -36,7 +47,7 @@ def writing() -> Iterator[Session]:
 
 @contextmanager
 def reading() -> Iterator[Session]:
-    """Never waits for a writer. Inside a transaction, it sees that transaction's writes."""
+    """One snapshot, which never waits for a writer. Inside a transaction, it sees that transaction's writes."""
     if session := getattr(_current, "session", None):
         yield session
         return
@@ -45,19 +56,40 @@ def reading() -> Iterator[Session]:
 
 
 def engine() -> Engine:
-    return _open(home() / "ledger.db")
+    return open_ledger(settings().database_url or ledger_file())
+
+
+def ledger_file() -> Path:
+    return home() / "ledger.db"
+
+
+def is_shared() -> bool:
+    """Whether other machines may be using this ledger too."""
+    return settings().database_url is not None
+
+
+def place_of(database: Engine) -> str:
+    """Where a ledger is, in words that hold no password."""
+    url = database.url
+    if database.name == "sqlite":
+        return str(url.database)
+    return f"postgresql://{url.host or ''}{f':{url.port}' if url.port else ''}/{url.database or ''}"
 
 
 @cache
-def _open(path: Path) -> Engine:
-    database = create_engine(URL.create("sqlite", database=str(path)), connect_args={"timeout": _PATIENCE_SECONDS})
-    event.listen(database, "connect", _configure)
-    event.listen(database, "begin", _begin)
+def open_ledger(address: Path | SecretStr) -> Engine:
+    if isinstance(address, Path):
+        database = sqlite.engine(address, PATIENCE_SECONDS)
+    else:
+        database = postgres.engine(address, PATIENCE_SECONDS)
+    event.listen(database, "handle_error", lambda context: _explain(database, context))
     with database.connect() as connection:
         stored = _stored_revision(connection)
+    if stored and not re.fullmatch(r"\d{4}", stored):
+        raise PulseError(f"{place_of(database)} belongs to another program. Give Pulse a database of its own.")
+    if stored and stored > REVISION:
+        raise PulseError(f"{place_of(database)} was written by a newer Pulse. Upgrade Pulse to open it.")
     if stored != REVISION:
-        if stored and stored > REVISION:
-            raise PulseError(f"{path} was written by a newer Pulse. Upgrade Pulse to open it.")
         from prefect_pulse.ledger.migrations.upgrade import upgrade
 
         with database.execution_options(writes=True).begin() as connection:
@@ -72,20 +104,11 @@ def _stored_revision(connection: Connection) -> str | None:
     return revision
 
 
-def _configure(connection: sqlite3.Connection, _: object) -> None:
-    connection.isolation_level = None
-    connection.execute("PRAGMA foreign_keys = ON")
-    while True:
-        try:
-            connection.execute("PRAGMA journal_mode = WAL")
-        except sqlite3.OperationalError as error:
-            # Two processes that create the ledger together both ask for this, and SQLite does not queue them.
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                raise
-        else:
-            return
-
-
-def _begin(connection: Connection) -> None:
-    # A deferred transaction that later writes fails at once if another wrote meanwhile. An immediate one waits.
-    connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")
+def _explain(database: Engine, context: ExceptionContext) -> Unavailable | None:
+    error = context.original_exception
+    is_trouble = isinstance(context.sqlalchemy_exception, OperationalError) or postgres.is_refusal(error)
+    if context.is_pre_ping or not is_trouble:  # After a failed ping, the pool connects again by itself.
+        return None
+    remedy = "Check PULSE_DATABASE_URL, and that the server is up." if database.name != "sqlite" else "Check its disk."
+    cause = one_line(str(error).partition("\n")[0], 300).rstrip(".")
+    return Unavailable(f"The ledger at {place_of(database)} cannot be used: {cause}. {remedy}")

@@ -6,20 +6,25 @@ import socket
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from datetime import timedelta
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
 from uuid import uuid4
 
-from sqlalchemy.exc import OperationalError
 from sqlmodel import col, delete, select, update
 
 from prefect_pulse import clock
-from prefect_pulse.ledger.database import reading, writing
+from prefect_pulse.ledger.database import Unavailable, is_shared, reading, writing
 from prefect_pulse.ledger.tables import Lease
 
 LIFETIME = timedelta(minutes=3)
 HEARTBEAT_SECONDS = 20
 POLL_SECONDS = 0.1
+
+_holders: ContextVar[frozenset[str]] = ContextVar("holders", default=frozenset())
 
 
 def review_lease(workflow_id: str) -> str:
@@ -46,8 +51,25 @@ def held(name: str, waiting: str | None = None, detail: str = "") -> Iterator[st
     while holder is None:
         time.sleep(POLL_SECONDS)
         holder = None if live(name) else acquire(name, detail)
-    with kept(holder):
-        yield holder
+    _holders.set(_holders.get() | {holder})
+    try:
+        with kept(holder):
+            yield holder
+    finally:
+        _holders.set(_holders.get() - {holder})
+
+
+def any_lost() -> bool:
+    """Whether another machine has taken over a lease that the caller is inside, while this one was cut off."""
+    if not (is_shared() and (holders := _holders.get())):
+        return False
+    with reading() as session:
+        return not holders <= set(session.exec(select(Lease.holder).where(col(Lease.holder).in_(holders))))
+
+
+def this_machine() -> str:
+    """Machines and containers may share a host name, and yet not see each other's processes."""
+    return f"{socket.gethostname()} {_process_table()}" if is_shared() else socket.gethostname()
 
 
 def stays_held(name: str, seconds: float = 5) -> bool:
@@ -61,12 +83,12 @@ def stays_held(name: str, seconds: float = 5) -> bool:
 def acquire(name: str, detail: str = "") -> str | None:
     with writing() as session:
         if earlier := session.get(Lease, name):
-            if _is_live(earlier):
+            if is_live(earlier):
                 return None
             session.delete(earlier)
             session.flush()
         holder, expiry = uuid4().hex, clock.now() + LIFETIME
-        host, pid = socket.gethostname(), os.getpid()
+        host, pid = this_machine(), os.getpid()
         session.add(Lease(name=name, holder=holder, host=host, pid=pid, expires_at=expiry, detail=detail))
     return holder
 
@@ -82,7 +104,10 @@ def kept(holder: str) -> Iterator[None]:
     finally:
         ended.set()
         heartbeat.join()
-        release(holder)
+        try:
+            release(holder)
+        except Unavailable:  # Left as it is, the lease would last as long as this process.
+            threading.Thread(target=_release_later, args=(holder,), daemon=True).start()
 
 
 def release(holder: str) -> None:
@@ -92,18 +117,18 @@ def release(holder: str) -> None:
 
 def all_live() -> list[Lease]:
     with reading() as session:
-        return [lease for lease in session.exec(select(Lease)) if _is_live(lease)]
+        return [lease for lease in session.exec(select(Lease)) if is_live(lease)]
 
 
 def all_dead() -> list[Lease]:
     with reading() as session:
-        return [lease for lease in session.exec(select(Lease)) if not _is_live(lease)]
+        return [lease for lease in session.exec(select(Lease)) if not is_live(lease)]
 
 
 def live(name: str) -> Lease | None:
     with reading() as session:
         lease = session.get(Lease, name)
-    return lease if lease and _is_live(lease) else None
+    return lease if lease and is_live(lease) else None
 
 
 def _beat(holder: str, ended: threading.Event) -> None:
@@ -112,13 +137,28 @@ def _beat(holder: str, ended: threading.Event) -> None:
             with writing() as session:
                 renewal = update(Lease).where(col(Lease.holder) == holder)
                 session.exec(renewal.values(expires_at=clock.now() + LIFETIME))
-        except OperationalError as error:
-            logging.getLogger(__name__).warning("A lease was not renewed, and will be tried again: %s", error.orig)
+        except Unavailable as error:
+            logging.getLogger(__name__).warning("A lease was not renewed, and will be tried again. %s", error)
 
 
-def _is_live(lease: Lease) -> bool:
+def _release_later(holder: str) -> None:
+    while True:
+        time.sleep(HEARTBEAT_SECONDS)
+        with suppress(Unavailable):
+            return release(holder)
+
+
+@cache
+def _process_table() -> str:
+    """On Linux, the machine's id and the namespace in which this process's number means something."""
+    machine, namespace = Path("/etc/machine-id"), Path("/proc/self/ns/pid")
+    marks = [machine.exists() and machine.read_text(), namespace.exists() and namespace.stat().st_ino]
+    return sha256(repr(marks).encode()).hexdigest()[:8]
+
+
+def is_live(lease: Lease) -> bool:
     """On the holder's own machine the process itself is asked, so a kill frees it and a laptop's sleep does not."""
-    if lease.host != socket.gethostname():
+    if lease.host not in (this_machine(), socket.gethostname()):
         return lease.expires_at > clock.now()
     if lease.pid == os.getpid() and lease.expires_at > clock.now():
         return True
