@@ -10,13 +10,14 @@ from prefect_pulse.app.amending import Amendment, amend
 from prefect_pulse.deployments.connection import connected
 from prefect_pulse.deployments.launch import Ended, is_served, launch
 from prefect_pulse.errors import InputError, PulseError, Refused
-from prefect_pulse.ledger import changes, decisions, feedback, leases, passes, recovery, runs, serving, workflows
+from prefect_pulse.ledger import changes, decisions, feedback, leases, passes, recovery, runs, serving, timer, workflows
 from prefect_pulse.ledger.tables import Change, Decision, DecisionState, Pass, Run
 from prefect_pulse.policy.actions import SetRule
 from prefect_pulse.policy.modules import Module
 from prefect_pulse.policy.permissions import check_parameters
 from prefect_pulse.policy.redaction import Redactor
 from prefect_pulse.policy.runs import Verdict
+from prefect_pulse.policy.schedule import NextPulse
 from prefect_pulse.tasks import edits, files
 from prefect_pulse.tasks.after_run import follow
 from prefect_pulse.tasks.inspection import fingerprint
@@ -66,6 +67,14 @@ def start_pass(workflow: Workflow, module: Module | None = None) -> None:
 def start_fix(workflow: Workflow) -> None:
     """A fix run, without waiting. An early one is put off to its slot."""
     _start_review(workflow, lambda: fix(workflow))
+
+
+def request_pass(workflow: Workflow, reason: str) -> NextPulse:
+    """A fast request. It pulls the next pass earlier, within the daily guard."""
+    _require_enabled(workflow)
+    with redactor(workflow) as redact:
+        timer.request_early(workflow.id, redact(reason))
+    return timer.next_pulse(workflow.id, workflow.config.pulse.schedule)
 
 
 def is_reviewing(workflow_id: str) -> bool:

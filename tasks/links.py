@@ -1,10 +1,14 @@
 """Where the owner reaches the page."""
 
+from contextlib import suppress
+from urllib.parse import quote
+
 from pydantic import HttpUrl, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from prefect_pulse.errors import InputError
 from prefect_pulse.ledger import serving
+from prefect_pulse.ledger.tables import Decision, Notice
 
 
 class _Settings(BaseSettings):
@@ -28,3 +32,13 @@ def public_url() -> str | None:
 def page_url() -> str | None:
     """None when there is no page to go to."""
     return serving.page_url() or public_url()
+
+
+def link_to(workflow_id: str, notice: Notice | None = None) -> str | None:
+    """The card of a notice's decision, the health tab for an issue, or else For you. It holds no credential."""
+    kind, _, number = notice.key.partition("/") if notice else ("", "", "")
+    place = {"decision": f"#{Decision.letter}{number}", "issue": "/health"}.get(kind, "")
+    with suppress(InputError):  # A wrong PULSE_URL stops pulse serve, and must not hold a notice back as well.
+        if url := page_url():
+            return f"{url}/w/{quote(workflow_id)}{place}"
+    return None

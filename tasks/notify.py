@@ -18,6 +18,7 @@ from prefect_pulse.ledger import leases, outbox, workflows
 from prefect_pulse.ledger.tables import Notice
 from prefect_pulse.policy.redaction import Redactor
 from prefect_pulse.settings import settings
+from prefect_pulse.tasks.links import link_to
 from prefect_pulse.tasks.secrets import Secrets
 from prefect_pulse.wording import clip, count, listing, one_line, printable
 from prefect_pulse.workflow.config import Config
@@ -121,9 +122,10 @@ class _Audience:
                 return True
         return any(entry.startswith(BLOCK_PREFIX) for entry in self.entries)
 
-    def message(self, title: str, body: str) -> tuple[str, str]:
+    def message(self, title: str, body: str, link: str | None = None) -> tuple[str, str]:
         title = one_line(self._plain(f"{self._label}: {title}"), _LONGEST_TITLE)
-        return title, clip(self._plain(body).strip(), _LONGEST_BODY)
+        body = clip(self._plain(body).strip(), _LONGEST_BODY)
+        return title, f"{link}\n\n{body}" if link else body  # First, since a service may cut a long message short.
 
     def _plain(self, text: str) -> str:
         text = printable(text)
@@ -178,8 +180,9 @@ def _send_missing(audience: _Audience, address: _Address, notices: Sequence[Noti
             title, body = batch[0].title, batch[0].body.strip() or batch[0].title
         else:
             title, body = count(len(batch), "notice"), "\n".join(f"- {notice.title}" for notice in reversed(batch))
+        link = link_to(batch[0].workflow_id, batch[0] if len(batch) == 1 else None)
         try:
-            address.send(*audience.message(title, body))
+            address.send(*audience.message(title, body, link))
         except PulseError as error:
             return str(error)
         outbox.mark_delivered(batch, address.key)

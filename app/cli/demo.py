@@ -18,12 +18,14 @@ def demo(
     /,
     *,
     no_serve: bool = False,
+    port: int | None = None,
 ) -> int:
     """It needs no key and no server of yours, and sends nothing.
 
     Args:
         folder: A new or empty folder, or one that holds the demo already.
         no_serve: Exit after the summary. Otherwise, in a terminal, it goes on as pulse serve.
+        port: For the page.
     """
     is_new = not sample.is_in(folder)
     workflow = sample.set_up(folder) if is_new else workflows.open_workflow(str(folder))
@@ -34,6 +36,6 @@ def demo(
             show(sample.rename_an_output(workflow))
         failed = now(str(folder)) or failed
     if is_interactive() and not no_serve:
-        show("\nTo answer, open another terminal, or stop this first with Ctrl-C.")
-        serve()
+        show("\nYou can answer on the page, or in another terminal.")
+        serve(port=port)
     return failed

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
+from prefect_pulse.app import values
 from prefect_pulse.app.cli.arguments import Dir, Json, pairs, typed_date
 from prefect_pulse.app.cli.terminal import heading, show, show_json
 from prefect_pulse.app.editing import editing, existing_metric
@@ -110,14 +111,8 @@ def add(
         label: NAME=VALUE, such as topic=python. A model can read labels. Can be repeated.
     """
     workflow = workflows.open_workflow(reference)
-    chosen, on = workflow.config.metric(metric_id), typed_date(day) if day else workflow.today()
-    if on > workflow.today():
-        raise InputError(f"--date {on} has not come yet. Today is {workflow.today()}.")
-    given = {name: text.strip() for name, text in pairs(label, "--label").items() if text.strip()}
-    with redactor(workflow, needed=bool(given)) as redact:
-        labels = tuple(sorted((redact(name), redact(text)) for name, text in given.items()))
-    number = parse_number(value)
-    observations.record(workflow.id, chosen, Observation(on, number, labels))
+    chosen, given = workflow.config.metric(metric_id), pairs(label, "--label")
+    on, number, labels = values.add(workflow, chosen, parse_number(value), typed_date(day) if day else None, given)
     show(f"{metric_id} on {on}{''.join(f', {name}={text}' for name, text in labels)}: {number:.15g}")
     if (whole := daily(observations.history(workflow.id, metric_id, on, on), chosen.kind)[on]) != number:
         show(f"With its other values, that day stands at {whole:.15g}.")
@@ -128,17 +123,16 @@ def show_values(reference: Dir, metric_id: MetricId, /, *, json: Json = False) -
     """Show the goal check and the latest values. With --json, every value."""
     workflow = workflows.open_workflow(reference)
     chosen = workflow.config.metric(metric_id)
-    values, check = daily(measures.values(workflow, chosen, whole=json), chosen.kind), measures.check(workflow, chosen)
+    found = values.read(workflow, chosen, whole=json)
     if json:
-        found = [{"date": day, "value": value} for day, value in values.items()]
-        show_json({"metric": chosen.id, "state": check.state, "reason": check.reason, "observations": found})
+        show_json(found)
         return
-    heading(f"{chosen.title}: {check.state.replace('_', ' ')}")
-    show(check.reason)
+    heading(f"{chosen.title}: {found.state.replace('_', ' ')}")
+    show(found.reason)
     show(measures.lifts(workflow, chosen))
-    for day, value in list(values.items())[-DAYS_SHOWN:]:
-        show(f"{day} {day:%a} {value:>14,.10g}", "  ")
-    if not values:
+    for it in found.observations[-DAYS_SHOWN:]:
+        show(f"{it.date} {it.date:%a} {it.value:>14,.10g}", "  ")
+    if not found.observations:
         show(how_to_fill(workflow, chosen))
 
 

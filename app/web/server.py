@@ -20,6 +20,8 @@ USUAL_PORT = 4280
 
 def listen(port: int | None = None, host: str = LOOPBACK) -> socket.socket:
     """With no port asked for, the usual one, or else any that is free."""
+    if public_url() is None and host not in (LOOPBACK, "::1", "localhost"):
+        raise InputError(f"--host {host} lets other machines in. Set PULSE_URL to the address that they will use.")
     if port is None:
         with suppress(InputError):
             return listen(USUAL_PORT, host)
@@ -31,8 +33,8 @@ def listen(port: int | None = None, host: str = LOOPBACK) -> socket.socket:
 
 
 def local_url(listener: socket.socket) -> str:
-    host = "[::1]" if listener.family == socket.AF_INET6 else LOOPBACK
-    return f"http://{host}:{listener.getsockname()[1]}"
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 @contextmanager
