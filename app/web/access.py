@@ -23,7 +23,9 @@ def admit(request: Request) -> None:
         return
     request.state.caller = caller = _identify(request)
     if caller is None:
-        remedy = "Send a token from pulse token, or open the link that pulse login prints."
+        remedy = "Open the link that this command prints: pulse login"
+        if path.startswith("/api/"):
+            remedy = 'Send "Authorization: Bearer TOKEN", with a token from: pulse token'
         raise HTTPException(401, f"You are not logged in. {remedy}", {"WWW-Authenticate": "Bearer"})
 
 

@@ -8,6 +8,7 @@ from starlette.middleware import Middleware
 from starlette.middleware.gzip import GZipMiddleware
 
 from prefect_pulse.app.web import access, login, problems
+from prefect_pulse.app.web.api import routes as api
 from prefect_pulse.app.web.guard import Guard
 from prefect_pulse.app.web.pages import routes as pages
 from prefect_pulse.policy.permissions import MAX_PREPARED_BYTES
@@ -21,6 +22,8 @@ def application() -> FastAPI:
     app = FastAPI(
         title="Pulse",
         version=version("prefect-pulse"),
+        description=api.DESCRIPTION,
+        openapi_tags=api.TAGS,
         openapi_url=None,
         redirect_slashes=False,
         dependencies=[Depends(access.authorize)],
@@ -33,6 +36,7 @@ def application() -> FastAPI:
     for kind in problems.EXPECTED:
         app.add_exception_handler(kind, problems.respond)
     app.include_router(login.router)
+    app.include_router(api.router)
     app.include_router(pages.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=pages.STATIC))
     return app

@@ -3,16 +3,20 @@
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
-from prefect_pulse.app.web import access, credentials
+from prefect_pulse.app.web import access, credentials, origins, standalone
 
 router = APIRouter(include_in_schema=False)
 
 
 @router.get("/login")
 def login(request: Request, ticket: str = "") -> Response:
-    response = RedirectResponse("/", 303)
-    if credentials.is_valid(ticket, "login"):
+    response: Response = RedirectResponse("/", 303)
+    if not credentials.is_valid(ticket, "login"):
+        if not access.has_session(request):
+            raise HTTPException(401, "This link has lapsed, or is not whole. For a new one, run: pulse login")
+    elif origins.can_move_to_private(request):
+        response = standalone.render("door.html", origin=origins.private_origin(request.url.port), ticket=ticket)
+    else:
         access.open_session(request, response)
-    elif not access.has_session(request):
-        raise HTTPException(401, "This link has lapsed, or is not whole. For a new one, run: pulse login")
+    response.headers["Referrer-Policy"] = "no-referrer"
     return response

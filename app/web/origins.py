@@ -29,3 +29,10 @@ def require_own_site(request: Request) -> None:
 def private_origin(port: int | None) -> str:
     """A browser sends a host's cookies to every port of it. So the session lives on a name that no other knows."""
     return f"http://pulse-{credentials.signature('host')[:16]}.localhost:{port or 80}"
+
+
+def can_move_to_private(request: Request) -> bool:
+    """Chromium and Firefox take any name under .localhost to this machine. Others ask DNS, which may not know it."""
+    origin = own_origin(request)
+    is_shared = origin != request.app.state.public_url and not origin.startswith("http://pulse-")
+    return is_shared and re.search("Chrome/|Firefox/", request.headers.get("user-agent", "")) is not None
