@@ -18,11 +18,9 @@ _SAFE_METHODS = ("GET", "HEAD")
 def admit(request: Request) -> None:
     """Runs before a route is chosen or a body is read."""
     path = request.scope["path"]
-    if request.method in _SAFE_METHODS and (path == "/login" or path.startswith("/static/")):
-        request.state.caller = None
-        return
     request.state.caller = caller = _identify(request)
-    if caller is None:
+    is_open = request.method in _SAFE_METHODS and (path == "/login" or path.startswith("/static/"))
+    if caller is None and not is_open:
         remedy = "Open the link that this command prints: pulse login"
         if path.startswith("/api/"):
             remedy = 'Send "Authorization: Bearer TOKEN", with a token from: pulse token'

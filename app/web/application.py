@@ -35,8 +35,8 @@ def application() -> FastAPI:
     app.state.public_url = public_url()
     for kind in problems.EXPECTED:
         app.add_exception_handler(kind, problems.respond)
+    app.mount("/static", StaticFiles(directory=pages.STATIC))  # First, so that no route can answer for a stranger.
     app.include_router(login.router)
     app.include_router(api.router)
     app.include_router(pages.router, include_in_schema=False)
-    app.mount("/static", StaticFiles(directory=pages.STATIC))
     return app

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from prefect_pulse.app import owner, values
 from prefect_pulse.app.web.access import REPORTS
@@ -19,12 +19,14 @@ MAX_LOG_BYTES = 64 << 20
 router = APIRouter(prefix="/workflows/{workflow_id}", tags=[REPORTS])
 
 Label = Annotated[Text, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$", max_length=200)]
+# Left to itself, pydantic would take a number for a time since 1970.
+Day = Annotated[datetime.date, BeforeValidator(lambda given: datetime.date.fromisoformat(str(given)))]
 _LOG_AS_BODY = {"requestBody": {"content": {"text/plain": {"schema": {"type": "string"}}}}}
 
 
 class NewValue(Body):
     value: float
-    date: datetime.date | None = Field(None, strict=False)
+    date: Day | None = None
     """By default, today in the workflow's time zone."""
     labels: dict[Label, Label] = Field({}, max_length=20)
     """Such as {"topic": "python"}. A model can read labels."""
