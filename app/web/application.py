@@ -5,6 +5,7 @@ from importlib.metadata import version
 from fastapi import Depends, FastAPI
 from fastapi.staticfiles import StaticFiles
 from starlette.middleware import Middleware
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.gzip import GZipMiddleware
 
 from prefect_pulse.app.web import access, login, problems
@@ -27,8 +28,11 @@ def application() -> FastAPI:
         openapi_url=None,
         redirect_slashes=False,
         dependencies=[Depends(access.authorize)],
-        middleware=[Middleware(Guard), Middleware(GZipMiddleware, compresslevel=5)],
-        max_body_size=MAX_BODY_BYTES,
+        middleware=[
+            Middleware(Guard),
+            Middleware(RequestBodyLimitMiddleware, MAX_BODY_BYTES),
+            Middleware(GZipMiddleware, compresslevel=5),
+        ],
         form_limits={"max_part_size": MAX_BODY_BYTES},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )

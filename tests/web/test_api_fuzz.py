@@ -35,7 +35,7 @@ def test_no_request_gets_a_server_error_and_each_operation_succeeds_as_documente
     from schemathesis.checks import not_a_server_error
     from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 
-    metrics = [{"id": "signups", "target": 100}, {"id": "visits", "kind": "level", "role": "secondary"}]
+    metrics = [{"id": "signups", "target": 100}, {"id": "visits", "kind": "level", "role": "supporting"}]
     news = make([SEND], files={"issue.md": "Hello.\n"}, metrics=metrics)
     pulse("now", "news")
     for title in ("One?", "Two?", "Three?"):
