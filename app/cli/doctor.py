@@ -20,7 +20,7 @@ def doctor(*, notify: bool = False, json: Json = False) -> int:
     Args:
         notify: Also send a test notice.
     """
-    found = [_ask("Ledger", _ledger)]
+    found = [_ask("Ledger", _ledger), _ask("Sandbox", _sandbox)]
     try:
         with connected():
             checks: dict[str, Check] = {"Prefect": _server, "Service": _service, "Model": _model}
@@ -46,6 +46,14 @@ def _ask(name: str, check: Check) -> dict[str, object]:
 
 def _ledger() -> str:
     return f"{count(len(workflows.registered()), 'workflow')} in {home()}."
+
+
+def _sandbox() -> str:
+    from prefect_pulse.tasks.sandbox.isolation import why_unavailable
+
+    if cause := why_unavailable():
+        return f"There is none, so repairs will be untested decisions. {cause}"
+    return "bubblewrap starts, so repairs can be proven."
 
 
 def _server() -> str:

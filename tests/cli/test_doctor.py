@@ -1,4 +1,10 @@
+import sys
+
+import pytest
+
 from prefect_pulse.ledger import outbox
+from prefect_pulse.tasks.sandbox.isolation import why_unavailable
+from tests.sandboxed import needs_sandbox
 
 
 def failed(reply):
@@ -15,6 +21,27 @@ def test_what_is_not_set_up_is_said_and_is_no_failure(make, pulse, shared_server
     for part in ("1 workflow", "pulse serve is not running", "Set PULSE_MODEL", "No notifier", "files are in order"):
         assert part in said
     assert shared_server[1] not in said
+
+
+@needs_sandbox
+def test_a_sandbox_that_starts_is_said_to(pulse):
+    said = {"name": "Sandbox", "ok": True, "text": "bubblewrap starts, so repairs can be proven."}
+
+    assert said in pulse("doctor", "--json").json
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap is for Linux")
+def test_having_no_sandbox_is_no_failure_and_comes_with_the_way_to_get_one(pulse, monkeypatch, tmp_path, request):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    why_unavailable.cache_clear()
+    request.addfinalizer(why_unavailable.cache_clear)
+
+    reply = pulse("doctor")
+
+    said = " ".join(reply.out.split())
+    assert reply.code == 0
+    assert "ok Sandbox: There is none, so repairs will be untested decisions." in said
+    assert "apt install bubblewrap" in said
 
 
 def test_the_model_is_sent_one_request(pulse, model):

@@ -1,0 +1,45 @@
+"""For tests that need a real sandbox."""
+
+import shlex
+from dataclasses import dataclass
+
+import pytest
+
+from prefect_pulse.tasks.sandbox.isolation import Sandbox, why_unavailable
+
+needs_sandbox = pytest.mark.skipif(why_unavailable() is not None, reason=f"No sandbox: {why_unavailable()}")
+
+
+@dataclass
+class Ran:
+    trouble: str | None
+    output: str
+
+    @property
+    def lines(self):
+        return self.output.splitlines()
+
+
+def sandbox_in(folder, origin=None):
+    """An empty folder, and an empty copy that stands for it."""
+    sandbox = Sandbox(folder / "copy", origin or folder / "origin")
+    for path in (sandbox.copy, sandbox.origin):
+        path.mkdir(parents=True, exist_ok=True)
+    return sandbox
+
+
+def run(sandbox, command, *, hosts=(), variables=(), seconds=60):
+    pieces = []
+    trouble = Sandbox(sandbox.copy, sandbox.origin, hosts).run(command, dict(variables), seconds, pieces.append)
+    return Ran(trouble, b"".join(pieces).decode())
+
+
+def python(code, interpreter="python3"):
+    return shlex.join([str(interpreter), "-c", code])
+
+
+def write(file, text, mode=0o644):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(text)
+    file.chmod(mode)
+    return file
