@@ -16,9 +16,11 @@ from pathlib import Path
 from prefect_pulse.tasks.steps.process import environment
 
 INSTALLED = (".venv", "venv", "node_modules")
-PARTS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share", "conf", "ssl/cacert.pem", "pyvenv.cfg")
+PARTS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share")
 """What is mounted of an installation. Not etc/ or its loose files, where pip, npm and conda keep tokens."""
 
+_SETTINGS = ("pyvenv.cfg", "ssl/cacert.pem", "conf/security")
+"""What a venv, conda and Java need besides."""
 _ALWAYS = ("python", "python3", "node")
 _LANDMARKS = ("pyvenv.cfg", "conda-meta", "lib/python3*/os.py", "include/node", "lib/ruby", "lib/R", "lib/jvm.cfg")
 _WORD = re.compile(r"""["']([~/$][^"'\n]*)["']|([^\s"'`;&|()<>=]+)""")
@@ -120,13 +122,14 @@ def _needs_of(program: Path, origin: Path, search: str, depth: int = 0) -> Itera
 
 def _installation_of(program: Path) -> Path | None:
     root = program.parent.parent
-    return root if program.parent.name == "bin" and any(any(root.glob(mark)) for mark in _LANDMARKS) else None
+    is_in_bin = program.parent.name == "bin" and root != Path("/")
+    return root if is_in_bin and any(any(root.glob(mark)) for mark in _LANDMARKS) else None
 
 
 def _parts_of(root: Path, origin: Path) -> list[Path]:
     if root in (Path.home(), Path.home() / ".local"):  # These hold much besides.
         return [*root.glob("lib/*python3*"), *root.glob("lib/node_modules"), *root.glob("pyvenv.cfg")]
-    return [root] if origin in root.parents else [root / part for part in PARTS]
+    return [root] if origin in root.parents else [root / part for part in (*PARTS, *_SETTINGS)]
 
 
 def _base_of(venv: Path) -> list[str]:

@@ -1,7 +1,6 @@
 """Running a command under bubblewrap: in a copy that stands where the real folder is, with nothing else in reach."""
 
 import os
-import pwd
 import re
 import select
 import shlex
@@ -15,20 +14,19 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from prefect_pulse.errors import InputError, PulseError
-from prefect_pulse.tasks.sandbox import inside, limits, mounts
+from prefect_pulse.tasks.sandbox import inside, limits
 from prefect_pulse.tasks.sandbox.hosts import parse
-from prefect_pulse.tasks.sandbox.interpreters import programs_for
+from prefect_pulse.tasks.sandbox.leftovers import remove_traps
+from prefect_pulse.tasks.sandbox.surroundings import surroundings, written_files
 from prefect_pulse.tasks.sandbox.transcript import Transcript
-from prefect_pulse.tasks.steps.process import describe_exit, environment, run_command
+from prefect_pulse.tasks.steps.process import describe_exit, run_command
 from prefect_pulse.wording import one_line
 
 _CUT_OFF = (
     "--unshare-all --unshare-user --disable-userns --die-with-parent --new-session --cap-drop ALL --clearenv "
     "--hostname sandbox"
 )
-_LOCALE = re.compile(r"TZ|LANG|LANGUAGE|LC_\w+|PYTHON(UTF8|IOENCODING)")
-_CERTIFICATES = re.compile(r"SSL_CERT_(FILE|DIR)|\w+_CA_(BUNDLE|CERTS)")
-_FIXED = {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1", "UV_NO_SYNC": "1", "UV_OFFLINE": "1"}
+_LAUNCHER = "/run/pulse/inside.py"
 _APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 
 
@@ -72,21 +70,15 @@ class Sandbox:
         return proxy.names, VARIABLES
 
     def _arguments(self, command: str, variables: Mapping[str, str], names: Mapping[str, str], desk: Path) -> list[str]:
-        programs, real = programs_for(command, self.origin), environment(self.origin, {})
-        certificates = {name: value for name, value in real.items() if _CERTIFICATES.fullmatch(name)}
-        locale = {"LANG": "C.UTF-8"} | {name: value for name, value in real.items() if _LOCALE.fullmatch(name)}
-        own = {"HOME": str(mounts.private_home()), "USER": _user()}
-        every = _FIXED | own | locale | certificates | programs.variables | dict(variables)
-        trusted = (Path(path) for value in certificates.values() for path in value.split(os.pathsep))
-        made = _write_etc(desk, names) | {"/run/pulse/inside.py": Path(inside.__file__)}
-        made |= {inside.PROXY_SOCKET: desk / "proxy"} if self.hosts else {}
-        (desk / "blank").touch()
-        wanted = [*programs.paths, *filter(Path.is_absolute, trusted)]
-        return [
-            *_CUT_OFF.split(),
-            *mounts.arguments(self.copy.absolute(), self.origin, wanted, made, desk / "blank"),
-            *(word for name, value in every.items() for word in ("--setenv", name, value)),
-        ]
+        mounts, usual = surroundings(command, self.copy, self.origin)
+        for number, (place, text) in enumerate(written_files(mounts, names).items()):
+            (desk / str(number)).write_text(text)
+            mounts.show(desk / str(number), place)
+        mounts.show(Path(inside.__file__), _LAUNCHER)
+        if self.hosts:
+            mounts.show(desk / "proxy", inside.PROXY_SOCKET)
+        settings = (word for name, value in {**usual, **variables}.items() for word in ("--setenv", name, value))
+        return [*_CUT_OFF.split(), *mounts.arguments(), *settings]
 
     def _run_watched(self, command: str, seconds: float, desk: Path, transcript: Transcript) -> str | None:
         watch = limits.Watch(self.copy, lambda: _first_process(desk))
@@ -101,7 +93,8 @@ class Sandbox:
                 trouble = run_command(_launch_line(command), desk, {}, seconds, feed)
             finally:
                 _await_end(_first_process(desk))
-                _remove_traps(self.copy.resolve(), transcript)
+                for path in remove_traps(self.copy):
+                    transcript.tell(f"The sandbox removed {path}, which was not a file of the copy.")
             watch.check_files()
         except limits.Exceeded as exceeded:
             return str(exceeded)
@@ -112,7 +105,7 @@ class Sandbox:
 def why_unavailable() -> str | None:
     """None if a sandbox really starts here. Otherwise the cause, and how to get one."""
     if sys.platform != "linux":
-        return "The sandbox needs Linux, and macOS has none. To have one, run Pulse in a Linux virtual machine."
+        return "It needs Linux, and this is macOS. To have one, run Pulse in a Linux virtual machine."
     if not shutil.which("bwrap"):
         return "bubblewrap is not installed. Run `sudo apt install bubblewrap` or `sudo dnf install bubblewrap`."
     with TemporaryDirectory(prefix="pulse-sandbox-") as folder:
@@ -139,7 +132,7 @@ def _remedy(complaint: str) -> str:
 
 
 def _launch_line(command: str) -> str:
-    script = [sys.executable, "-IS", "/run/pulse/inside.py", command, limits.WRITTEN_BYTES + 1, limits.THREADS]
+    script = [sys.executable, "-IS", _LAUNCHER, command, limits.WRITTEN_BYTES + 1, limits.THREADS]
     line = shlex.join(map(str, [shutil.which("bwrap") or "bwrap", "--args", 4, "--info-fd", 5, *script]))
     # If memory runs out between two looks, the kernel kills the sandbox before anything else.
     return f"echo 1000 >/proc/self/oom_score_adj; exec {line} 4<arguments 5>info {inside.REPORT_FD}>report"
@@ -149,26 +142,6 @@ def _write_arguments(file: Path, arguments: Sequence[str]) -> None:
     if any("\0" in argument for argument in arguments):  # It would end the argument, and begin another.
         raise InputError("A parameter or variable of the step has a NUL character in it. Remove that.")
     file.write_bytes(b"".join(os.fsencode(argument) + b"\0" for argument in arguments))
-
-
-def _write_etc(desk: Path, names: Mapping[str, str]) -> dict[str, Path]:
-    addresses = {"localhost": "127.0.0.1", "sandbox": "127.0.0.1", **names}
-    texts = {
-        "hosts": "".join(f"{address} {name}\n" for name, address in addresses.items()),
-        "passwd": f"{_user()}:x:{os.getuid()}:{os.getgid()}::{mounts.private_home()}:/bin/sh\n",
-        "group": f"{_user()}:x:{os.getgid()}:\n",
-        "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
-    }
-    for name, text in texts.items():
-        (desk / name).write_text(text)
-    return {f"/etc/{name}": desk / name for name in texts}
-
-
-def _user() -> str:
-    try:
-        return pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:
-        return "pulse"
 
 
 def _first_process(desk: Path) -> int | None:
@@ -185,22 +158,6 @@ def _await_end(first_process: int | None) -> None:
             ending = select.poll()
             ending.register(process)
             ending.poll(10_000)
-
-
-def _remove_traps(copy: Path, transcript: Transcript) -> None:
-    """Pulse goes on to read and write the copy with the owner's rights. A link would lead it out, a pipe hang it."""
-    for entry in limits.entries(copy):
-        with suppress(OSError):
-            if entry.is_dir(follow_symlinks=False):
-                if (mode := entry.stat().st_mode) & 0o700 != 0o700:
-                    Path(entry.path).chmod(mode | 0o700)
-            elif _is_trap(entry, copy):
-                Path(entry.path).unlink()
-                transcript.tell(f"The sandbox removed {Path(entry.path).relative_to(copy)}: it is no file of the copy.")
-
-
-def _is_trap(entry: os.DirEntry[str], copy: Path) -> bool:
-    return not Path(os.path.realpath(entry)).is_relative_to(copy) if entry.is_symlink() else not entry.is_file()
 
 
 def _as_outside(trouble: str, desk: Path, transcript: Transcript) -> str:

@@ -1,12 +1,13 @@
 """How much a sandbox may use, and the watch that stops one that uses more."""
 
-import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
+
+from prefect_pulse.tasks.sandbox.leftovers import entries
 
 MEMORY_BYTES = 2_000_000_000
 PROCESSES = 256
@@ -62,16 +63,6 @@ class Watch:
             with suppress(OSError):
                 total += max(entry.stat(follow_symlinks=False).st_size, _LEAST_FILE_BYTES)
         return total
-
-
-def entries(folder: Path) -> Iterator[os.DirEntry[str]]:
-    """Everything in a folder that may be changing, through no link."""
-    waiting = [str(folder)]
-    while waiting:
-        with suppress(OSError), os.scandir(waiting.pop()) as found:
-            for entry in found:
-                yield entry
-                waiting += [entry.path] if entry.is_dir(follow_symlinks=False) else []
 
 
 def size(number: int) -> str:

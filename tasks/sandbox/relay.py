@@ -85,7 +85,9 @@ async def _exchange(request: h11.Request, http: h11.Connection, client: Link, se
 
 
 def _end_to_end(message: h11.Request | h11.Response) -> list[tuple[bytes, bytes]]:
-    return [(name, value) for name, value in message.headers.raw_items() if name.lower() not in _FOR_THE_PROXY]
+    """With both a length and chunks, the next in line might read part of a body as a request that nobody checked."""
+    dropped = _FOR_THE_PROXY | ({b"content-length"} if b"transfer-encoding" in dict(message.headers) else set())
+    return [(name, value) for name, value in message.headers.raw_items() if name.lower() not in dropped]
 
 
 async def _next_event(http: h11.Connection, link: Link) -> h11.Event:
