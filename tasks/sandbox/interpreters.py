@@ -45,7 +45,7 @@ def programs_for(command: str, origin: Path) -> Programs:
     programs = {Path(sys.executable), *found.values(), *(path / "bin/python" for path in paths)}
     programs |= {origin / word / "../python" for word in words if word.endswith("bin/activate")}
     for program in found.values():
-        if venv := _managed_environment(program, origin):
+        if venv := _managed_environment(program, origin, search):
             programs.add(venv / "bin/python")
             variables |= {"VIRTUAL_ENV": str(venv)} if program.name == "poetry" else {}
     for program in programs:
@@ -62,9 +62,13 @@ def _unshimmed(folder: str, origin: Path) -> list[str]:
     return [str(program.parent) for program in chosen if program and program.parent != Path("/usr/bin")]
 
 
-def _managed_environment(program: Path, origin: Path) -> Path | None:
+def _managed_environment(program: Path, origin: Path, search: str) -> Path | None:
     """The environment that `uv run` or `poetry run` would use."""
-    if program.name == "poetry" and not program.is_relative_to(origin):
+    # Poetry is asked outside the sandbox, so it must be the owner's own, and not any file of that name.
+    if program.name == "poetry" and program in (
+        _executable("poetry", origin, search),
+        Path.home() / ".local/bin/poetry",
+    ):
         return _ask(origin, str(program), "env", "info", "--path")
     if program.name == "uv":
         return next((venv for folder in (origin, *origin.parents) if (venv := folder / ".venv").is_dir()), None)

@@ -11,6 +11,7 @@ from prefect_pulse.tasks.sandbox.leftovers import entries
 
 MEMORY_BYTES = 2_000_000_000
 PROCESSES = 256
+CONNECTIONS = 256
 THREADS = 4096
 OUTPUT_BYTES = 20_000_000
 WRITTEN_BYTES = 1_000_000_000

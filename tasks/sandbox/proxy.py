@@ -16,11 +16,10 @@ from functools import partial
 from ipaddress import IPv4Address
 from pathlib import Path
 
-from prefect_pulse.tasks.sandbox import inside, outbound, relay
+from prefect_pulse.tasks.sandbox import inside, limits, outbound, relay
 from prefect_pulse.tasks.sandbox.hosts import address_of, allows, is_loopback, normal, parse, with_port
 from prefect_pulse.tasks.sandbox.outbound import Blocked, Link
 
-MAX_CONNECTIONS = 128
 ADDRESS = ("127.77.0.1", 61080)
 VARIABLES = {
     spelled: f"http://{with_port(*ADDRESS)}"
@@ -39,7 +38,7 @@ class Proxy:
         named = sorted({entry.host for entry in self._entries if not address_of(entry.host)} - {"localhost"})
         self.names = {name: str(IPv4Address(ADDRESS[0]) + number) for number, name in enumerate(named, 1)}
         """The address, inside, of each host that is given by name."""
-        self._lender_is_free, self._room = asyncio.Lock(), asyncio.Semaphore(MAX_CONNECTIONS)
+        self._lender_is_free, self._connections = asyncio.Lock(), 0
 
     @contextmanager
     def serving(self, path: Path) -> Iterator[None]:
@@ -89,11 +88,14 @@ class Proxy:
         return ports
 
     async def _accept(self, port: socket.socket, handler: Handler, tasks: asyncio.TaskGroup) -> None:
-        while await self._room.acquire():
-            self._room.release()
+        while True:
             connection, _ = await asyncio.get_running_loop().sock_accept(port)
-            await self._room.acquire()
-            tasks.create_task(self._attend(connection, handler))
+            if self._connections < limits.CONNECTIONS:
+                self._connections += 1
+                tasks.create_task(self._attend(connection, handler))
+            else:  # Left to wait, it might wait for ever behind idle connections that its own client keeps.
+                self._tell(f"The sandbox closed a connection, at its limit of {limits.CONNECTIONS} at once.")
+                connection.close()
 
     async def _attend(self, connection: socket.socket, handler: Handler) -> None:
         # Whatever either end sends, or fails to, only this connection ends.
@@ -101,7 +103,7 @@ class Proxy:
             client = Link(*await asyncio.open_connection(sock=connection))
             with closing(client.writer):
                 await handler(client)
-        self._room.release()
+        self._connections -= 1
 
     async def _door(self, host: str, port: int, client: Link) -> None:
         async with self._reach(host, port, None) as server:

@@ -153,6 +153,14 @@ def test_poetry_is_asked_outside_where_its_environment_is(box, owner, monkeypatc
     assert run(box, f"poetry run {python(WHICH)}").lines == ["poetry's"]
 
 
+def test_a_file_that_is_only_called_poetry_is_not_run_outside(box, tmp_path):
+    impostor = write(box.copy / "poetry", f"#!/bin/sh\ntouch {tmp_path}/ran", 0o755)
+
+    run(box, f"{impostor} run true")
+
+    assert not (tmp_path / "ran").exists()
+
+
 def test_pulses_own_python_is_the_last_resort(box, monkeypatch, tmp_path):
     (tmp_path / "bwrap").symlink_to(shutil.which("bwrap"))
     monkeypatch.setenv("PATH", str(tmp_path))

@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from prefect_pulse.tasks.sandbox import outbound
+from prefect_pulse.tasks.sandbox import limits, outbound
 from tests.sandboxed import needs_sandbox, python, run, sandbox_in
 
 pytestmark = [needs_sandbox, pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")]
@@ -154,6 +154,16 @@ for host in {[allowed.host, allowed.host, other.host]}:
     assert first == second
     assert blocked(other.host) in ran.lines[:-1]
     assert ([headers["Host"] for _, headers in allowed.seen], other.seen) == ([allowed.host] * 2, [])
+
+
+def test_a_connection_too_many_is_closed_and_not_left_waiting(box, serve, monkeypatch):
+    monkeypatch.setattr(limits, "CONNECTIONS", 2)
+    site = serve()
+    code = f"import socket; kept = [socket.create_connection({site.server_address}) for _ in 'abc']; kept[2].recv(1)"
+
+    ran = run(box, python(code), hosts=[site.host])
+
+    assert (ran.trouble, ran.lines) == (None, ["The sandbox closed a connection, at its limit of 2 at once."])
 
 
 def test_a_large_body_goes_there_and_back(box, serve):
