@@ -6,10 +6,10 @@ from prefect.states import Completed, Failed
 
 from prefect_pulse.errors import InputError, PulseError
 from prefect_pulse.flows.executor import execute
-from prefect_pulse.ledger import decisions, leases, work_items, workflows
+from prefect_pulse.ledger import decisions, leases, repairs, work_items, workflows
 from prefect_pulse.ledger.database import writing
 from prefect_pulse.ledger.tables import Decision, DecisionState
-from prefect_pulse.policy.actions import SetRule
+from prefect_pulse.policy.actions import MarkDeployed, SetRule
 from prefect_pulse.tasks import files
 from prefect_pulse.tasks.binding import as_it_stands, still_holds
 from prefect_pulse.tasks.liveness import alive
@@ -49,10 +49,11 @@ def ask_again(decision: Decision, workflow: Workflow, why: str) -> None:
 
 
 def _apply(decision: Decision, workflow: Workflow) -> None:
+    """An owner who has deployed a patch has changed the files that they were shown, as they were meant to."""
     action = decision.chosen.action
     if action is None:
         _settle(decision, workflow, "applied", "Noted.")
-    elif not still_holds(decision.question, decision.binding, workflow):
+    elif not isinstance(action, MarkDeployed) and not still_holds(decision.question, decision.binding, workflow):
         ask_again(decision, workflow, "What you were shown has changed, so nothing was done.")
     else:
         say(f"Applying {decision.ref}…")
@@ -66,3 +67,4 @@ def _settle(decision: Decision, workflow: Workflow, state: DecisionState, outcom
     with writing():
         decisions.settle(decision, state, clip(outcome, MAX_OUTCOME))
         work_items.follow_answer(decisions.get(decision.ref), workflow.today())
+        repairs.follow_answer(decisions.get(decision.ref))

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
+from prefect_pulse.flows.follow_on import ask_if_deployed, offer_the_rest
 from prefect_pulse.flows.own_runs import start_run
-from prefect_pulse.ledger import issues, rule_tests, runs, workflows
+from prefect_pulse.ledger import issues, repairs, rule_tests, runs, workflows
 from prefect_pulse.ledger.database import writing
 from prefect_pulse.ledger.tables import Decision, Run
 from prefect_pulse.policy import actions
@@ -14,7 +15,8 @@ from prefect_pulse.policy.modules import DRIFT
 from prefect_pulse.policy.runs import BAD
 from prefect_pulse.tasks import edits, files
 from prefect_pulse.tasks.inspection import inspect
-from prefect_pulse.wording import count, one_line
+from prefect_pulse.tasks.repair import in_use
+from prefect_pulse.wording import count, listing, one_line
 from prefect_pulse.workflow.folder import PLAN, SOUL, Workflow
 
 
@@ -48,6 +50,8 @@ def execute(action: actions.Action, workflow: Workflow, pass_id: int | None) -> 
         case actions.CloseIssue():
             issues.close(issues.Ending(issues.get(action.issue).id, "not_a_problem", "You closed it."))
             return Outcome(f"Issue {action.issue} is closed.")
+        case actions.WritePatch() | actions.MarkDeployed() | actions.TryAgain():
+            return Outcome(_see_to_an_issue(action, workflow, unasked=pass_id is not None))
         case _:
             with files.turn_on(workflow.id) as folder:
                 return _write(action, workflow, folder)
@@ -105,6 +109,24 @@ def _write(
             title = f'{done} the rule "{one_line(action.rule, 200)}" in {SOUL}.'
             change = folder.write(title, {SOUL: edits.edited_soul(workflow, action).encode()})
             return Outcome(f"{title} To take it back: pulse undo {change.ref}" if change else title)
+
+
+def _see_to_an_issue(
+    action: actions.WritePatch | actions.MarkDeployed | actions.TryAgain, workflow: Workflow, unasked: bool
+) -> str:
+    if isinstance(action, actions.TryAgain):
+        issues.renew(workflow.id, action.issue_key)
+        return "Pulse will look again, in the next fix run."
+    if isinstance(action, actions.MarkDeployed):
+        repairs.mark_deployed(repairs.awaiting(workflow.id, action.repair_key))
+        return "The next run of the deployment will show whether the repair holds."
+    repair = repairs.awaiting(workflow.id, action.patch.key)
+    in_use.write(repair, workflow, unasked)
+    said = f"Wrote the repair into {listing(list(action.patch.base))}. To take it back: pulse undo {repair.ref}"
+    if workflow.plan.step(action.step).deployment:
+        return f"{said}\n{ask_if_deployed(repair, workflow)}"
+    rest = offer_the_rest(issues.by_id(repair.issue_id), workflow, has_run_well=False)
+    return f"{said}\nTo finish the run that stopped: pulse answer {rest} approve" if rest else said
 
 
 def _mark_reviewed(step: str, workflow: Workflow) -> Outcome:

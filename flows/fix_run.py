@@ -4,6 +4,7 @@ from prefect import flow
 from prefect.client.schemas import State
 from prefect.states import Completed
 
+from prefect_pulse.flows import seat
 from prefect_pulse.flows.passing import close_pass, ending_in_any_case, open_pass, skipped, state_of, turn_to_review
 from prefect_pulse.flows.technical.flow import technical
 from prefect_pulse.ledger import fixes, leases, passes, recovery, workflows
@@ -49,7 +50,8 @@ def _held_back(workflow: Workflow, automatic: bool) -> State[None] | None:
     block = workflow.config.pulse
     if not block.enabled or (automatic and not block.run_automatically.technical_review):
         return skipped("Fix runs are off for this workflow.")
-    if not (fixes.is_wanted(workflow.id) if automatic else gate.technical(passes.evidence(workflow, (), False)).due):
+    evidence = passes.evidence(workflow, (), seat.is_taken())
+    if not (fixes.is_wanted(workflow.id) if automatic else gate.technical(evidence).due):
         return skipped("There is nothing to fix.")
     if slot := fixes.slot(workflow.id):
         book_fix_run(workflow.id, automatic)

@@ -4,17 +4,15 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from prefect_pulse.flows.workflow_run import run_steps
 from prefect_pulse.ledger import leases, runs
 from prefect_pulse.ledger.tables import Run
 from prefect_pulse.policy.actions import RunSteps
 from prefect_pulse.policy.runs import Origin
-from prefect_pulse.settings import home
 from prefect_pulse.tasks import files
 from prefect_pulse.tasks.after_run import follow
-from prefect_pulse.tasks.sandbox.scratch import Scratch, read_within_limit, require_relocatable
+from prefect_pulse.tasks.sandbox.scratch import Scratch, read_within_limit, require_relocatable, spare_folder
 from prefect_pulse.tasks.secrets import Secrets
 from prefect_pulse.tasks.steps.setting import Setting
 from prefect_pulse.workflow.folder import WORK, Workflow
@@ -40,11 +38,11 @@ def start_run(action: RunSteps, workflow: Workflow, pass_id: int | None) -> tupl
         return run, []
 
     stand_ins = {need: confine(workflow.folder, name).read_bytes() for need, name in action.inputs.items()}
-    with TemporaryDirectory(prefix="scratch-", dir=home()) as spare:
+    with spare_folder() as spare:
         if all(workflow.effects_of(step) == "none" for step in steps):
             require_relocatable(workflow, steps)
             with files.turn_on(workflow.id):
-                scratch = Scratch(workflow, Path(spare).resolve(), stand_ins)
+                scratch = Scratch(workflow, spare, stand_ins)
             with leases.held(leases.own_lease("run")) as holder:
                 run, written = run_in(scratch.path, holder), scratch.written()
         else:
@@ -52,7 +50,7 @@ def start_run(action: RunSteps, workflow: Workflow, pass_id: int | None) -> tupl
             with (
                 files.turn_on(workflow.id) as folder,
                 folder.standing_in(stand_ins),
-                _outputs_set_apart(workflow, steps, Path(spare)) as written,
+                _outputs_set_apart(workflow, steps, spare) as written,
             ):
                 run = run_in(folder.path, folder.holder)
 

@@ -10,7 +10,7 @@ from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
 from prefect_pulse.errors import Cancelled, PulseError
-from prefect_pulse.ledger import reviews, tables, workflows
+from prefect_pulse.ledger import platform_register, reviews, tables, workflows
 from prefect_pulse.ledger.reviews import Result
 from prefect_pulse.policy.modules import TITLES, Module
 from prefect_pulse.tasks.progress import say
@@ -26,6 +26,8 @@ class Review:
     addresses: set[str] = field(default_factory=set)
     """Those that a search or a fetched page has shown in this review."""
     pages: dict[str, str] = field(default_factory=dict)
+    calls: int = 0
+    """How often its model, or the owner's assistant, has answered or called a tool."""
     closing: Callable[[Result], Result] = field(default=lambda result: result)
     """The module's last word on a model's result, in the transaction that records it. It may refuse, or add to it."""
 
@@ -72,6 +74,7 @@ def _attempt(work: Callable[[Review], None], row: tables.Review) -> None:
     except PulseError as error:
         reviews.give_up(row, "incomplete", one_line(str(error), 500))
     except Exception as error:
+        platform_register.enter(row.workflow_id, row.module, error)
         reviews.give_up(row, "failed", f"Pulse itself failed ({type(error).__name__}). Its flow run has the traceback.")
         raise
     reviews.give_up(row, "incomplete", "It ended with no result, so it is due again.")

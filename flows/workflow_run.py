@@ -8,9 +8,10 @@ from prefect.states import Cancelled, Completed
 
 from prefect_pulse import errors
 from prefect_pulse.flows.catch_up import catch_up
-from prefect_pulse.ledger import decisions, leases, recovery, rule_tests, runs, workflows
+from prefect_pulse.ledger import decisions, leases, recovery, repairs, rule_tests, runs, shapes, workflows
 from prefect_pulse.ledger.runs import StepResult
-from prefect_pulse.ledger.tables import Run, StepRun
+from prefect_pulse.ledger.tables import Repair, Run, StepRun
+from prefect_pulse.policy.concerns import is_error
 from prefect_pulse.policy.permissions import check_parameters
 from prefect_pulse.policy.runs import BAD, Status
 from prefect_pulse.tasks import files
@@ -18,7 +19,10 @@ from prefect_pulse.tasks.after_run import follow
 from prefect_pulse.tasks.inspection import fingerprint
 from prefect_pulse.tasks.liveness import alive, stop_if_cancelled, was_stopped
 from prefect_pulse.tasks.progress import log, say
+from prefect_pulse.tasks.repair import in_use
+from prefect_pulse.tasks.sandbox.isolation import why_unavailable
 from prefect_pulse.tasks.secrets import Secrets
+from prefect_pulse.tasks.steps import outputs
 from prefect_pulse.tasks.steps.readiness import held_back
 from prefect_pulse.tasks.steps.setting import Setting
 from prefect_pulse.tasks.steps.step import perform
@@ -109,13 +113,29 @@ def run_steps(steps: list[Step], setting: Setting) -> Run:
 
 
 def _run_step(step: Step, setting: Setting, so_far: dict[str, StepRun]) -> StepRun:
-    row = runs.start_step(setting.run, step.id, fingerprint(setting.workflow, step))
+    workflow, repair = setting.workflow, _repair_of(step, setting)
+    row = runs.start_step(setting.run, step.id, fingerprint(workflow, step), repair.key if repair else None)
     if verdict := held_back(step, setting, so_far):
-        return runs.finish_step(setting.workflow, row, StepResult(verdict))
-    say(f"Running {step.id}…")
-    result = perform(step, setting)
+        return runs.finish_step(workflow, row, StepResult(verdict))
+    say(f"Running {step.id}{f', with repair {repair.ref} in the sandbox' if repair else ''}…")
+    result = perform(step, setting, repair.patch if repair else None)
     log(result.excerpt)
-    return runs.finish_step(setting.workflow, row, result)
+    row = runs.finish_step(workflow, row, result)
+    if row.origin != "extra":
+        in_use.judge(workflow)
+        if row.status == "ok" and step.outputs and not any(map(is_error, result.concerns)):
+            shapes.remember(workflow.id, step.id, outputs.shapes(workflow, setting.folder, step, setting.secrets))
+    return row
+
+
+def _repair_of(step: Step, setting: Setting) -> Repair | None:
+    """Where there is no sandbox, a repair in force is never run. The owner's own code is."""
+    repairs.drop_outdated(setting.workflow)
+    repair = repairs.in_force(setting.workflow.id).get(step.id)
+    if repair and (no_sandbox := why_unavailable()):
+        say(f"Repair {repair.ref} is not used. {no_sandbox}")
+        return None
+    return repair
 
 
 def _state(status: Status, message: str) -> State[None]:

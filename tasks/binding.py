@@ -16,10 +16,13 @@ from prefect_pulse.policy.actions import (
     RunSteps,
     SetRule,
     StartTest,
+    WritePatch,
 )
 from prefect_pulse.policy.changes import assess
 from prefect_pulse.tasks.inspection import fingerprint, inspect
 from prefect_pulse.tasks.secrets import Secrets
+from prefect_pulse.wording import printable
+from prefect_pulse.workflow.codebase import Codebase
 from prefect_pulse.workflow.folder import Workflow, digest
 from prefect_pulse.workflow.paths import files_at
 from prefect_pulse.workflow.privacy import Privacy
@@ -68,28 +71,17 @@ def _is_showable(path: Path, workflow: Workflow) -> bool:
 def _shown(action: Action, workflow: Workflow, redact: Callable[[str], str]) -> Iterator[str]:
     match action:
         case RunSteps():
-            for step in map(workflow.plan.step, action.steps):
-                yield f"{step.id} runs: {step.run or step.prompt or step.deployment}"
-                if step.params:
-                    yield f"Parameters: {json.dumps(step.params_with(action.params), ensure_ascii=False)}"
-            for number, (need, name) in enumerate(_inputs(action, workflow).items()):
-                yield f"It reads {name}" + (f" in place of {need}" if name != need else "")
-                if (
-                    number < SHOWN_FILES
-                    and action.purpose == "extra"
-                    and _is_showable(workflow.folder / name, workflow)
-                ):
-                    text = redact(source_of(workflow.folder / name))
-                    yield from (f"> {line}" for line in text[:SHOWN_CHARACTERS].splitlines())
-                    yield from [f"The rest is in {name}."] * (len(text) > SHOWN_CHARACTERS)
+            yield from _run_shown(action, workflow, redact)
         case CallTool():
             yield f"{action.server}: {action.tool} {json.dumps(action.arguments, ensure_ascii=False)}"
         case EditFile():
             change = assess(action, workflow)
-            diff = unified_diff(
+            yield from unified_diff(
                 change.before.splitlines(), change.after.splitlines(), action.path, action.path, lineterm="", n=2
             )
-            yield from diff
+        case WritePatch():
+            diff = action.patch.diff(Codebase(workflow, workflow.plan.step(action.step)).root)
+            yield from redact(printable(diff.encode(errors="replace").decode())).splitlines()
         case StartTest():
             reads_rules = any(step.prompt for step in workflow.plan.steps_of(action.route, None))
             given = ["the new wording"] * reads_rules + [json.dumps(action.params, ensure_ascii=False)] * bool(
@@ -98,6 +90,19 @@ def _shown(action: Action, workflow: Workflow, redact: Callable[[str], str]) -> 
             yield f"In the test, every run of {action.route or 'the workflow'} gets {' and '.join(given)}."
             if not reads_rules:
                 yield "No step reads the rules, so a change of wording alone will not change what the steps do."
+
+
+def _run_shown(action: RunSteps, workflow: Workflow, redact: Callable[[str], str]) -> Iterator[str]:
+    for step in map(workflow.plan.step, action.steps):
+        yield f"{step.id} runs: {step.run or step.prompt or step.deployment}"
+        if step.params:
+            yield f"Parameters: {json.dumps(step.params_with(action.params), ensure_ascii=False)}"
+    for number, (need, name) in enumerate(_inputs(action, workflow).items()):
+        yield f"It reads {name}" + (f" in place of {need}" if name != need else "")
+        if number < SHOWN_FILES and action.purpose == "extra" and _is_showable(workflow.folder / name, workflow):
+            text = redact(source_of(workflow.folder / name))
+            yield from (f"> {line}" for line in text[:SHOWN_CHARACTERS].splitlines())
+            yield from [f"The rest is in {name}."] * (len(text) > SHOWN_CHARACTERS)
 
 
 def _facts(action: Action, workflow: Workflow) -> object:

@@ -30,8 +30,14 @@ class ChangedSince(InputError):
 class Folder:
     """A workflow's folder, while this process has its turn on it."""
 
-    def __init__(self, workflow_id: str, path: Path, holder: str) -> None:
-        self.workflow_id, self.path, self.holder = workflow_id, path, holder
+    def __init__(self, workflow_id: str, path: Path, holder: str, root: str | None = None) -> None:
+        self.workflow_id, self.path, self.holder, self._root = workflow_id, path, holder, root
+
+    def at(self, root: Path | str | None) -> "Folder":
+        """A step's source, which is written under the same turn and in the same journal."""
+        if root is None or Path(root) == self.path:
+            return self
+        return Folder(self.workflow_id, Path(root), self.holder, str(root))
 
     def write(
         self,
@@ -47,7 +53,7 @@ class Folder:
         files = self._versions(contents)
         if not files and not undoes:
             return None
-        change = Change(workflow_id=self.workflow_id, title=title, key=key, files=files)
+        change = Change(workflow_id=self.workflow_id, title=title, key=key, files=files, root=self._root)
         change.by_owner, change.announced = by_owner, announced
         changes.begin(change)
         try:
@@ -85,11 +91,12 @@ class Folder:
             raise InputError(f"{change.ref} changed no file, so it cannot be undone.")
         if change.state != "applied":
             raise InputError(f"{change.ref} is {change.state}, so there is nothing to undo.")
-        edited = [name for name, (_, after) in change.files.items() if self._version(name) != after]
+        there = self.at(change.root)
+        edited = [name for name, (_, after) in change.files.items() if there._version(name) != after]
         if edited and not force:
             raise ChangedSince(f"{listing(edited)} changed after {change.ref}. Undoing it discards those edits too.")
         earlier = {name: _fetch(before) for name, (before, _) in change.files.items()}
-        undone = self.write(f"Undid {change.ref}: {change.title}", earlier, by_owner=by_owner, undoes=change)
+        undone = there.write(f"Undid {change.ref}: {change.title}", earlier, by_owner=by_owner, undoes=change)
         assert undone
         return undone
 
@@ -132,7 +139,7 @@ def turn_on(workflow_id: str) -> Iterator[Folder]:
     with leases.held(leases.folder_lease(workflow_id), waiting="Waiting for a run or a write to end.") as holder:
         folder = Folder(workflow_id, Path(workflows.registration(workflow_id).folder), holder)
         for change in changes.unfinished(workflow_id):
-            folder.roll_back(change)
+            folder.at(change.root).roll_back(change)
         token = _turn.set(folder)
         try:
             yield folder

@@ -12,6 +12,7 @@ from dotenv import dotenv_values
 
 from prefect_pulse.errors import InputError
 from prefect_pulse.policy.redaction import Redactor
+from prefect_pulse.workflow.codebase import Codebase
 from prefect_pulse.workflow.folder import OWNER_FILES, SECRET_REFERENCE, Workflow
 from prefect_pulse.workflow.paths import from_folder
 from prefect_pulse.workflow.privacy import Privacy
@@ -101,8 +102,13 @@ class Secrets:
         return {value for value in guesses if len(value) >= _SHORTEST_GUESS and value not in public}
 
     def _in_private_files(self) -> Iterator[str]:
-        privacy = Privacy(self._workflow)
-        for path in islice(_shallowest_first(self._workflow.folder), _MOST_FILES):
+        sources = (Codebase(self._workflow, step) for step in self._workflow.plan.steps if step.source)
+        folders = {code.root: code.privacy for code in sources} | {self._workflow.folder: Privacy(self._workflow)}
+        for folder, privacy in folders.items():
+            yield from self._in_private_files_of(folder, privacy)
+
+    def _in_private_files_of(self, folder: Path, privacy: Privacy) -> Iterator[str]:
+        for path in islice(_shallowest_first(folder), _MOST_FILES):
             if path.is_file() and path.stat().st_size <= _SMALL_FILE_BYTES and privacy.is_private(path):
                 if (path.name.startswith(".git") and path.name != ".git-credentials") or not os.access(path, os.R_OK):
                     continue

@@ -2,9 +2,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from prefect_pulse.app import owner
+from prefect_pulse.app import repairs
 from prefect_pulse.app.cli.terminal import ask, is_interactive, show
 from prefect_pulse.errors import InputError
+from prefect_pulse.ledger.tables import Repair
 from prefect_pulse.tasks.files import ChangedSince
 
 
@@ -13,11 +14,11 @@ def undo(
 ) -> None:
     """
     Args:
-        ref: The change, such as c3.
+        ref: A change, such as c3, or a repair, such as f3.
         force: Undo it even though its files have been edited since.
     """
     try:
-        change = owner.undo(ref, force)
+        undone = repairs.undo(ref, force)
     except ChangedSince as edited:
         if not is_interactive():
             raise InputError(f"{edited} Nothing was changed. Add --force to undo it anyway.") from None
@@ -25,6 +26,9 @@ def undo(
         if ask("Undo it anyway?", "no", ("yes", "no")) == "no":
             show("Nothing changed.")
             return
-        change = owner.undo(ref, force=True)
-    show(change.title)
-    show(f"To have it back: pulse undo {change.ref}")
+        undone = repairs.undo(ref, force=True)
+    if isinstance(undone, Repair):
+        show(f'Step "{undone.step}" runs without that repair again, and its issue is open.')
+    else:
+        show(undone.title)
+        show(f"To have it back: pulse undo {undone.ref}")

@@ -1,54 +1,50 @@
-"""Technical: what went wrong, and does it go away?"""
+"""Technical: what went wrong, and what mends it? Code does its part first, then the model takes one turn."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from importlib.resources import files
 
 from prefect_pulse import clock
 from prefect_pulse.errors import Refused
-from prefect_pulse.flows.actions import ask, attempt
+from prefect_pulse.flows import seat
 from prefect_pulse.flows.apply_answer import apply_answer, ask_again
-from prefect_pulse.flows.executor import Outcome
 from prefect_pulse.flows.review import Review, module_flow
-from prefect_pulse.ledger import concerns, decisions, health, issues, reviews, runs
+from prefect_pulse.flows.technical.asking import give_up_on_the_stubborn
+from prefect_pulse.flows.technical.first_aid import first_aid
+from prefect_pulse.ledger import concerns, decisions, health, issues, repairs, reviews, triage
 from prefect_pulse.ledger.database import writing
 from prefect_pulse.ledger.reviews import Result
-from prefect_pulse.ledger.tables import Issue, Run, StepRun
-from prefect_pulse.policy.actions import CloseIssue, Option, Question, RunSteps
+from prefect_pulse.ledger.tables import Concern, Issue
 from prefect_pulse.policy.modules import TECHNICAL
-from prefect_pulse.tasks.inspection import inspect
-from prefect_pulse.wording import count, listing, one_line
-from prefect_pulse.workflow.folder import Workflow
-from prefect_pulse.workflow.paths import files_at
-from prefect_pulse.workflow.plan import Step
+from prefect_pulse.tasks.repair import in_use
+from prefect_pulse.wording import count, listing
 
-_YOURS = "The repair is yours to make; this closes once the step runs well."
+MOST_IN_A_TURN = 3
 
 
 @module_flow(TECHNICAL)
 def technical(review: Review) -> None:
-    """Files bad runs as issues, retries the harmless steps, closes what has recovered, and passes on new leads."""
-    workflow_id, started = review.workflow.id, clock.now()
+    """Files bad runs as issues, retries the harmless steps, and has the model repair the rest and judge new leads."""
+    workflow, started = review.workflow, clock.now()
     answers = _finish_answers(review)
-    issues.triage(workflow_id)
-    retried: dict[str | None, str] = {}
-    for issue in issues.open_issues(workflow_id, TECHNICAL):
-        if issue.workable and issue.last_step_run_id is None:
-            _ask_about(issue, review)
-        elif issue.workable and not issues.recovery(issue, review.workflow.plan):
-            _work_on(issue, review, retried)
-
-    standing = issues.open_issues(workflow_id, TECHNICAL)
-    endings = [ending for issue in standing if (ending := issues.recovery(issue, review.workflow.plan))]
-    leads = [lead for lead in concerns.leads(workflow_id) if not lead.judged]
-    counts = {
-        "{} closed": (len(endings), "issue"),
-        "{} left for you to repair": (len(standing) - len(endings), "issue"),
-        "{} passed on": (len(leads), "new concern"),
-        "{} taken up": (answers, "unapplied answer"),
-    }
-    said = [phrase.format(count(*amount)) for phrase, amount in counts.items() if amount[0]]
-    note = "\n".join(f"{lead.step}: {lead.text}" for lead in leads)
-    with writing():
-        reviews.record_result(review.row, Result(f"{listing(said) or 'Nothing is wrong'}.", note, endings=endings))
-        concerns.mark_judged(workflow_id, seen_by=started)
-        health.announce_steps(review.workflow)
+    in_use.judge(workflow)
+    triage.file_bad_runs(workflow.id)
+    first_aid(review)
+    cases = triage.for_a_model(workflow.id, workflow.plan)
+    leads = [lead for lead in concerns.leads(workflow.id) if not lead.judged]
+    try:
+        if seat.is_taken() and (cases or leads):
+            review.closing = partial(_closing, review, started, cases)
+            _take_turn(review, cases[:MOST_IN_A_TURN], leads)
+        else:
+            with writing():
+                result = _closing(review, started, (), Result(""))
+                reviews.record_result(review.row, _in_words(result, review, cases, leads, answers))
+    finally:
+        give_up_on_the_stubborn(workflow)
+        health.announce_steps(workflow)
 
 
 def _finish_answers(review: Review) -> int:
@@ -62,74 +58,45 @@ def _finish_answers(review: Review) -> int:
     return len(unfinished)
 
 
-def _ask_about(issue: Issue, review: Review) -> None:
-    """No run stands behind an issue from an old backlog, so only the owner can say that it is over."""
-    asked = [decision for decision in decisions.in_state(issue.workflow_id, "open") if decision.module == TECHNICAL]
-    if len(asked) >= decisions.MOST_UNANSWERED:
-        return
-    options = [
-        Option(id="close", label="No, close it", action=CloseIssue(issue=issue.ref)),
-        Option(id="mine", label="Yes, and I will see to it myself", action=CloseIssue(issue=issue.ref)),
-    ]
-    title, body = f"Is this still a problem? {one_line(issue.title, 200)}", one_line(issue.detail, 600)
-    decision = ask(Question(kind="question", key=issue.subject, title=title, body=body, options=options), review)
-    issues.set_aside(issue, f"It came from the old backlog. You were asked about it in {decision.ref}.")
+def _take_turn(review: Review, cases: Sequence[Issue], leads: Sequence[Concern]) -> None:
+    """The try is counted first, so that a turn which kills its process is not repeated for ever."""
+    from prefect_pulse.flows.technical.brief import brief
+    from prefect_pulse.flows.technical.tools import TOOLS
+
+    text = brief(review, cases, leads)
+    for issue in cases:
+        issues.count_tries(issue, 1)
+    try:
+        seat.thinker()(review, files(__package__).joinpath("prompt.md").read_text(), text, TOOLS)
+    finally:
+        for issue in () if review.calls else cases:
+            issues.count_tries(issue, -1)
 
 
-def _work_on(issue: Issue, review: Review, retried: dict[str | None, str]) -> None:
-    step = review.workflow.plan.step(issue.step or "")
-    [last] = runs.latest(issue.workflow_id, step.id)
-    if why_not := _why_no_retry(step, last, review.workflow):
-        issues.set_aside(issue, why_not)
-        return
-    if inspect(review.workflow).due:
-        issues.note(issue, "A retry waits for Plan Drift to clear the plan.")
-        return
-    if step.id not in retried:
-        try:
-            outcome = attempt(RunSteps(steps=[step.id], purpose="retry"), review, f"{issue.title}.", issue.subject)
-        except Refused as refusal:
-            retried[step.id] = f"It was not retried. {refusal}"
-        else:
-            retried[step.id] = _describe(outcome)
-            if outcome.run and outcome.run.status == "ok":
-                _offer_the_rest(runs.of_step(last), step, review)
-    issues.set_aside(issue, retried[step.id])
+def _closing(review: Review, started: datetime, cases: Sequence[Issue], result: Result) -> Result:
+    """No issue of the brief is passed over. What is still open after a try is worked on by the next fix run."""
+    workflow = review.workflow
+    standing = triage.unsettled(workflow.id, workflow.plan) if review.calls or cases else []
+    tried = {it.id for it in standing if any(repair.at >= started for repair in repairs.of_issue(it, 1))}
+    shown = {it.id for it in cases[:MOST_IN_A_TURN]}
+    if left := [it.ref for it in standing if it.id in shown - tried]:
+        raise Refused(f"{listing(left)} must end in this pass: repair it, or use record_pulse_issue.")
+    for issue in standing:
+        issues.work_on_next(issue, "A repair was tried, and did not hold." if issue.id in tried else issue.resolution)
+    concerns.mark_judged(workflow.id, seen_by=started)
+    endings = (triage.recovery(issue, workflow.plan) for issue in issues.open_issues(workflow.id, TECHNICAL))
+    return replace(result, endings=list(filter(None, endings)))
 
 
-def _why_no_retry(step: Step, last: StepRun, workflow: Workflow) -> str | None:
-    if last.status == "missed":  # A retry would go well, close the issue, and hide that the timer has stopped.
-        return "Check whatever should have started it. This closes once the step runs again."
-    written = [file.stat().st_mtime for output in step.outputs for file in files_at(workflow.folder / output)]
-    reasons = {
-        "the step is not declared harmless": not workflow.is_harmless(step),
-        "that run had parameters of its own": runs.of_step(last).had_params,
-        "its output has been written since": last.ended_at and max(written, default=0) > last.ended_at.timestamp(),
+def _in_words(result: Result, review: Review, cases: Sequence[Issue], leads: Sequence[Concern], answers: int) -> Result:
+    still_open = len(issues.open_issues(review.workflow.id, TECHNICAL)) - len(result.endings)
+    counts = {
+        "{} closed": (len(result.endings), "issue"),
+        "{} left with you": (still_open, "issue"),
+        "{} passed on": (len(leads), "new concern"),
+        "{} taken up": (answers, "unapplied answer"),
     }
-    return next((f"It was not retried, since {reason}. {_YOURS}" for reason, holds in reasons.items() if holds), None)
-
-
-def _offer_the_rest(stopped: Run, step: Step, review: Review) -> None:
-    """A good retry mends one step. The newsletter has still not gone out."""
-    known, latest = {it.id for it in review.workflow.plan.steps}, runs.last(stopped.workflow_id)
-    if not stopped.later_steps or not known.issuperset(stopped.later_steps) or (latest and latest.id != stopped.id):
-        return
-    rest = RunSteps(steps=stopped.later_steps, purpose="late")
-    options = [
-        Option(id="approve", label="Run them now", action=rest),
-        Option(id="reject", label="Wait for the next run"),
-    ]
-    body = f'Run {stopped.ref} stopped at "{step.id}", which has now run well on a retry.'
-    title = f"Run the rest: {listing(rest.steps)}?"
-    ask(
-        Question(kind="approval", key=decisions.THE_REST, title=title, body=body, bound_to=body, options=options),
-        review,
-    )
-
-
-def _describe(retry: Outcome) -> str:
-    if retry.decision:
-        return f"A retry waits for your yes in {retry.decision.ref}."
-    if retry.went_wrong:
-        return f"A retry went wrong too. {_YOURS}"
-    return f"A retry went well, but this has come back before. It closes after {issues.STEADY_RUNS} good runs in a row."
+    said = [phrase.format(count(*amount)) for phrase, amount in counts.items() if amount[0]]
+    waiting = f"Technical repairing {listing([str(issue.step) for issue in cases])}." if cases else None
+    note = "\n".join(f"{lead.step}: {lead.text}" for lead in leads)
+    return replace(result, reason=f"{listing(said) or 'Nothing is wrong'}.", note=note, waiting=waiting)

@@ -31,6 +31,7 @@ class Tally:
         reviews.count_calls(self.review.row, requests=1)
 
     def called(self, tool: str, refused: bool) -> None:
+        self.review.calls += 1
         say(f"  {tool}{' (refused)' if refused else ''}")
         reviews.count_calls(self.review.row, reporting=tool.startswith("record_pulse_"), refused=refused)
 

@@ -1,7 +1,7 @@
 """Tools that read the workflow's folder, and write under pulse/work/."""
 
 from itertools import islice
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Annotated
 
 from pydantic import Field
@@ -11,6 +11,7 @@ from prefect_pulse.flows.actions import attempt
 from prefect_pulse.flows.review import Review
 from prefect_pulse.flows.tools.research import sources_read
 from prefect_pulse.policy.actions import WriteWork
+from prefect_pulse.tasks.secrets import Secrets
 from prefect_pulse.tasks.steps.evidence import LINE
 from prefect_pulse.workflow.folder import BREAKDOWNS, EDITED
 from prefect_pulse.workflow.privacy import Privacy
@@ -30,9 +31,12 @@ def list_files(review: Review, path: str = ".") -> str:
 
 def read_file(review: Review, path: str, offset: Annotated[int, Field(ge=0)] = 0) -> str:
     """Read a text file of the workflow, 16 KB at a time."""
-    target = Privacy(review.workflow).readable(path)
+    return page_of(Privacy(review.workflow).readable(path), path, offset, review.secrets)
+
+
+def page_of(target: Path, path: str, offset: int, secrets: Secrets) -> str:
     if not target.is_file():
-        raise Refused(f"{path} is not a file. list_files shows what there is.")
+        raise Refused(f"{path} is not a file. List its folder to see what there is.")
     size = target.stat().st_size
     if offset > size:
         raise Refused(f"{path} has only {size} bytes.")
@@ -43,7 +47,7 @@ def read_file(review: Review, path: str, offset: Annotated[int, Field(ge=0)] = 0
     if b"\0" in around:
         raise Refused(f"{path} is not UTF-8 text.")
     # Secrets are blanked in a wider window first, so that no choice of offset can cut one into readable halves.
-    page = review.secrets.blank(around)[offset - start :][:PAGE_BYTES].decode("utf-8-sig", errors="replace")
+    page = secrets.blank(around)[offset - start :][:PAGE_BYTES].decode("utf-8-sig", errors="replace")
     rest = size - offset - PAGE_BYTES
     return f"{page}\n[{rest} more bytes: offset={offset + PAGE_BYTES}]" if rest > 0 else page or "The file is empty."
 

@@ -25,3 +25,4 @@ def think(review: Review, prompt: str, brief: str, tools: Sequence[Tool]) -> Non
     )
     account = Account(review.workflow, review.row.pass_id, upkeep=review.row.module != GOAL_WORK)
     take_turn(turn, account, review.secrets.redact)
+    review.calls += 1

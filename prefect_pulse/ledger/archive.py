@@ -27,6 +27,7 @@ from prefect_pulse.ledger.tables import (
     Notice,
     Pass,
     Registration,
+    Repair,
     Review,
     Run,
     WorkItem,
@@ -50,10 +51,11 @@ _PROSE = {
     Decision: ("outcome",),
     Issue: ("resolution",),
     News: ("subject", "text"),
+    Repair: ("outcome",),
     Review: ("reason", "due_reason"),
 }
 """The columns in which Pulse names rows, as in "Run r12". A step's output is not among them: its r2 is its own."""
-_LETTERS: dict[str, type[Table]] = {model.letter: model for model in (Run, Decision, Change, Issue, WorkItem)}
+_LETTERS: dict[str, type[Table]] = {model.letter: model for model in (Run, Decision, Change, Issue, Repair, WorkItem)}
 _REFERENCE = re.compile(rf"(?<![\w/.-])([{''.join(_LETTERS)}])(\d+)(?![\w/-]|\.\w)")
 _KEYED: dict[str, type[Table]] = {"issue": Issue, "decision": Decision}
 _KEY = re.compile(rf"^({'|'.join(_KEYED)})/(\d+)$")
@@ -193,12 +195,17 @@ class _Numbering:
         if model in (Notice, Decision):
             moved["key"] = _KEY.sub(lambda key: f"{key[1]}/{self._id(_KEYED[key[1]], key[2])}", row["key"])
         if model is Decision:
-            moved["asked"] = row["asked"] | {"key": moved["key"]}
+            options = [self._option(option) for option in row["asked"]["options"]]
+            moved["asked"] = row["asked"] | {"key": moved["key"], "options": options}
         if model is WorkItem:
             moved["links"] = [self._prose(link) if _REFERENCE.fullmatch(link) else link for link in row["links"]]
         if model is Review and row["news_read"]:
             moved["news_read"] += self.shifts[News]
         return moved
+
+    def _option(self, option: Values) -> Values:
+        action = option.get("action") or {}
+        return option | {"action": action | {"issue": self._prose(action["issue"])}} if "issue" in action else option
 
     def _prose(self, text: str) -> str:
         return _REFERENCE.sub(lambda ref: f"{ref[1]}{self._id(_LETTERS[ref[1]], ref[2])}", text)

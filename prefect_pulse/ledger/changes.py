@@ -19,7 +19,7 @@ def commit(change: Change, undoes: Change | None) -> Change:
         row.state = "applied"
         if undoes:
             session.get_one(Change, undoes.id).state = "undone"
-        if not row.by_owner:
+        if not row.by_owner and row.root is None:
             for path, (before, after) in row.files.items():
                 workflows.own_write(row.workflow_id, path, before, after)
     return row

@@ -44,6 +44,22 @@ def leads(workflow_id: str) -> list[Concern]:
         return [*session.exec(own.filter_by(judged=False)), *session.exec(again.filter_by(judged=True))][:MOST]
 
 
+def get(ref: str, workflow_id: str) -> Concern:
+    with reading() as session:
+        return Concern.by_ref(session, ref, workflow_id)
+
+
+def last_seen(workflow_id: str, step: str, text: str) -> datetime | None:
+    same = select(Concern.last_seen_at).filter_by(workflow_id=workflow_id, step=step, gist=gist(text))
+    with reading() as session:
+        return session.exec(same).first()
+
+
+def forget(workflow_id: str, step: str, text: str) -> None:
+    with writing() as session:
+        session.exec(delete(Concern).filter_by(workflow_id=workflow_id, step=step, gist=gist(text)))
+
+
 def mark_judged(workflow_id: str, seen_by: datetime) -> None:
     with writing() as session:
         new = (col(Concern.workflow_id) == workflow_id, ~col(Concern.judged), col(Concern.last_seen_at) <= seen_by)

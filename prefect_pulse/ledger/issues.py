@@ -1,22 +1,20 @@
-"""Issues. The same fault, reworded or back again, is the same issue."""
+"""Issues, and the ways in which one opens, waits and ends."""
 
 from dataclasses import dataclass
-from itertools import takewhile
+from datetime import datetime
 
-from sqlmodel import col, func, select
+from sqlmodel import col, select
 
 from prefect_pulse import clock
-from prefect_pulse.ledger import decisions, events, outbox, runs
+from prefect_pulse.ledger import concerns, decisions, events, outbox
 from prefect_pulse.ledger.database import reading, writing
 from prefect_pulse.ledger.tables import Disposition, Issue, StepRun
-from prefect_pulse.policy.concerns import gist
-from prefect_pulse.policy.modules import TECHNICAL, Module
-from prefect_pulse.policy.runs import GOOD
+from prefect_pulse.policy.faults import Fault
+from prefect_pulse.policy.modules import Module
+from prefect_pulse.policy.runs import Verdict
 from prefect_pulse.wording import one_line
-from prefect_pulse.workflow.plan import Plan
 
-STEADY_RUNS = 3
-"""Good runs in a row that close an issue which has come back before."""
+MOST_TRIES = 3
 
 
 @dataclass(frozen=True)
@@ -29,8 +27,9 @@ class Ending:
 def raise_issue(workflow_id: str, module: Module, key: str, step: str | None, title: str, detail: str) -> Issue:
     """Opens the issue with this key, or opens it again."""
     with writing() as session:
-        issue = session.exec(select(Issue).where(Issue.workflow_id == workflow_id, Issue.key == key)).first()
-        issue = issue or Issue(workflow_id=workflow_id, module=module, key=key, step=step, title="")
+        issue = with_key(workflow_id, key) or Issue(
+            workflow_id=workflow_id, module=module, key=key, step=step, title=""
+        )
         is_news = issue.id is None or issue.closed_at is not None
         if issue.closed_at:
             issue.opened_at, issue.closed_at, issue.disposition, issue.resolution = clock.now(), None, None, ""
@@ -43,34 +42,50 @@ def raise_issue(workflow_id: str, module: Module, key: str, step: str | None, ti
     return issue
 
 
-def triage(workflow_id: str) -> int:
-    """Files each bad run under its issue, and returns how many there were."""
-    with writing() as session:
-        bad = session.exec(select(StepRun).filter_by(workflow_id=workflow_id, untriaged=True).order_by(col(StepRun.id)))
-        runs = bad.all()
-        for run in runs:
-            key, title = f"{run.step}/{run.status}/{gist(run.reason)}", f'Step "{run.step}" {run.reason}'
-            issue = raise_issue(workflow_id, TECHNICAL, key, run.step, title, run.excerpt)
-            issue.last_step_run_id, issue.workable, run.untriaged = run.id, True, False
-    return len(runs)
+def take_up_again(issue: Issue, why: str, workable: bool = True) -> Issue:
+    """Gives it back to Technical, from wherever it was."""
+    with writing():
+        row = current(issue)
+        raise_issue(row.workflow_id, row.module, row.key, row.step, row.title, row.detail)
+        decisions.withdraw(row.workflow_id, row.subject, why)
+        row.opened_at, row.disposition, row.workable, row.resolution = clock.now(), None, workable, why
+    return row
 
 
-def untriaged(workflow_id: str) -> int:
-    with reading() as session:
-        bad = select(func.count()).select_from(StepRun).filter_by(workflow_id=workflow_id, untriaged=True)
-        return session.exec(bad).one()
+def renew(workflow_id: str, key: str) -> None:
+    with writing():
+        if (issue := with_key(workflow_id, key)) and issue.closed_at is None:
+            take_up_again(issue, "You asked for another look.").tries = 0
+
+
+def count_tries(issue: Issue, more: int) -> None:
+    with writing():
+        row = current(issue)
+        row.tries = max(0, row.tries + more)
 
 
 def note(issue: Issue, resolution: str) -> None:
-    with writing() as session:
-        session.get_one(Issue, issue.id).resolution = resolution
+    with writing():
+        current(issue).resolution = resolution
 
 
 def set_aside(issue: Issue, resolution: str) -> None:
-    """Leaves an issue open, with nothing more to try until its step goes wrong again."""
-    with writing() as session:
-        row = session.get_one(Issue, issue.id)
+    """Leaves it open, and starts no fix run for it. A pass that has a model takes it up."""
+    with writing():
+        row = current(issue)
         row.workable, row.resolution = False, resolution
+
+
+def work_on_next(issue: Issue, resolution: str) -> None:
+    with writing():
+        row = current(issue)
+        row.workable, row.resolution = True, resolution
+
+
+def leave_to_owner(issue: Issue, resolution: str) -> None:
+    with writing():
+        set_aside(issue, resolution)
+        current(issue).disposition = "user_decision"
 
 
 def close(ending: Ending) -> None:
@@ -81,11 +96,40 @@ def close(ending: Ending) -> None:
         events.add(issue.workflow_id, "pulse.issue.closed", id=issue.ref, disposition=ending.disposition)
         outbox.clear_alarm(issue.workflow_id, issue.subject)
         decisions.withdraw(issue.workflow_id, issue.subject, "Its issue is closed.")
+        if issue.concern and ending.disposition == "fixed":  # If it is ever reported again, that is a new lead.
+            concerns.forget(issue.workflow_id, issue.step or "", issue.concern)
 
 
-def get(ref: str) -> Issue:
+def get(ref: str, workflow_id: str | None = None) -> Issue:
     with reading() as session:
-        return Issue.by_ref(session, ref)
+        return Issue.by_ref(session, ref, workflow_id)
+
+
+def by_id(issue_id: int) -> Issue:
+    with reading() as session:
+        return session.get_one(Issue, issue_id)
+
+
+def current(issue: Issue) -> Issue:
+    return by_id(issue.id)
+
+
+def with_key(workflow_id: str, key: str) -> Issue | None:
+    with reading() as session:
+        return session.exec(select(Issue).filter_by(workflow_id=workflow_id, key=key)).first()
+
+
+def last_run(issue: Issue) -> StepRun | None:
+    """The last that showed its fault. None stands behind an issue of Drift's, or one from an old backlog."""
+    with reading() as session:
+        return session.get(StepRun, issue.last_step_run_id) if issue.last_step_run_id else None
+
+
+def fault_of(issue: Issue) -> Fault:
+    run = last_run(issue)
+    return Fault(
+        Verdict(run.status, run.reason) if run else Verdict("failed", issue.title), issue.detail, issue.concern
+    )
 
 
 def open_issues(workflow_id: str, module: Module | None = None) -> list[Issue]:
@@ -94,27 +138,9 @@ def open_issues(workflow_id: str, module: Module | None = None) -> list[Issue]:
         return [issue for issue in session.exec(found.order_by(col(Issue.id))) if module in (None, issue.module)]
 
 
-def closed_issues(workflow_id: str, most: int) -> list[Issue]:
-    found = select(Issue).where(Issue.workflow_id == workflow_id, col(Issue.closed_at).is_not(None))
+def closed_issues(workflow_id: str, most: int, since: datetime | None = None) -> list[Issue]:
+    """Newest first. The platform's are in its register, and not among the owner's."""
+    ended = col(Issue.closed_at) >= since if since else col(Issue.closed_at).is_not(None)
+    found = select(Issue).where(Issue.workflow_id == workflow_id, ended, Issue.disposition != "platform_owned")
     with reading() as session:
         return list(session.exec(found.order_by(col(Issue.closed_at).desc()).limit(most)))
-
-
-def recovery(issue: Issue, plan: Plan) -> Ending | None:
-    """How an issue ends, if its step has run well since it last went wrong."""
-    if issue.step is None or issue.last_step_run_id is None:
-        return None
-    if all(step.id != issue.step for step in plan.steps):
-        return Ending(issue.id, "not_a_problem", "The step is no longer in the plan.")
-    with reading() as session:
-        bad = session.get_one(StepRun, issue.last_step_run_id)
-    later = [run for run in runs.latest(issue.workflow_id, issue.step, STEADY_RUNS) if run.id > bad.id]
-    good = list(takewhile(lambda run: run.status in GOOD, later))
-    if good and good[0].fingerprint != bad.fingerprint:
-        return Ending(issue.id, "fixed", "The step was changed, and has run well since.")
-    if good and not issue.reopened:
-        how = "on a retry" if good[-1].origin == "retry" else "by itself"
-        return Ending(issue.id, "not_a_problem", f"It went away {how}. It opens again if it comes back.")
-    if len(good) == STEADY_RUNS:
-        return Ending(issue.id, "not_a_problem", f"It has not come back in {STEADY_RUNS} runs.")
-    return None

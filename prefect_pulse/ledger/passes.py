@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlmodel import col, select
 
 from prefect_pulse import clock
-from prefect_pulse.ledger import concerns, decisions, events, issues, news, reviews, runs, timer, work_items
+from prefect_pulse.ledger import concerns, decisions, events, issues, news, reviews, runs, timer, triage, work_items
 from prefect_pulse.ledger.database import reading, writing
 from prefect_pulse.ledger.tables import Pass, PassStatus, Review
 from prefect_pulse.policy.drift import ROUTES
@@ -42,15 +42,18 @@ def evidence(workflow: Workflow, stale_steps: Sequence[str], has_model: bool) ->
     drifting = [issue.step or ROUTES for issue in still_open if issue.module == DRIFT]
     reviewed = reviews.last_completed(workflow_id, ARCHITECTURE)
     reviewed_at = reviewed.started_at if reviewed else None
+    waited = {issue.id for issue in triage.for_a_model(workflow_id, workflow.plan)} if has_model else set()
     return Evidence(
         stale_steps=list(dict.fromkeys([*stale_steps, *drifting])),
         news=[item.subject for item in news.unread(workflow_id, by_model=has_model)],
         items_to_check=len(work_items.to_check(workflow_id, workflow.today())),
         last_architecture_review=reviewed_at,
         new_runs=runs.any_since(workflow_id, reviewed_at),
-        bad_runs=issues.untriaged(workflow_id),
+        bad_runs=triage.untriaged(workflow_id),
         new_concerns=sum(not concern.judged for concern in concerns.leads(workflow_id)),
-        workable_issues=sum(issue.workable or bool(issues.recovery(issue, workflow.plan)) for issue in still_open),
+        workable_issues=sum(
+            it.workable or it.id in waited or bool(triage.recovery(it, workflow.plan)) for it in still_open
+        ),
         unapplied_answers=len(decisions.in_state(workflow_id, "answered", "unapplied")),
     )
 
@@ -77,7 +80,7 @@ def shortfalls_of(row: Pass) -> list[str]:
     """What keeps a pass from being complete."""
     unfinished = [review for review in reviews.of_pass(row.id) if review.status not in ("completed", "skipped")]
     found = [f"{TITLES[review.module]} did not finish" for review in unfinished]
-    if still_open := issues.open_issues(row.workflow_id):
+    if still_open := [it for it in issues.open_issues(row.workflow_id) if it.disposition != "user_decision"]:
         found.append(f"{count(len(still_open), 'issue')} {'is' if len(still_open) == 1 else 'are'} open")
     return found
 

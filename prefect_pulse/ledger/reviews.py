@@ -95,6 +95,16 @@ def of_pass(pass_id: int) -> list[Review]:
 
 
 def last_completed(workflow_id: str, module: Module) -> Review | None:
-    found = select(Review).filter_by(workflow_id=workflow_id, module=module, status="completed")
+    return _last(workflow_id, module, "completed")
+
+
+def last_ended(workflow_id: str, module: Module) -> Review | None:
+    """Whether or not it reached a result."""
+    ended = (_last(workflow_id, module, status) for status in ("completed", "incomplete", "failed"))
+    return max(filter(None, ended), key=lambda review: review.id, default=None)
+
+
+def _last(workflow_id: str, module: Module, status: str) -> Review | None:
+    found = select(Review).filter_by(workflow_id=workflow_id, module=module, status=status)
     with reading() as session:
         return session.exec(found.order_by(col(Review.id).desc()).limit(1)).first()

@@ -41,11 +41,12 @@ def start(run: Run) -> Run:
     return run
 
 
-def start_step(run: Run, step: str, fingerprint: str) -> StepRun:
+def start_step(run: Run, step: str, fingerprint: str, under_repair: str | None = None) -> StepRun:
     with writing() as session:
         if session.get_one(Run, run.id).status != "running":
             raise PulseError(f"Run {run.ref} was given up as lost, so it starts no more steps.")
         row = StepRun(workflow_id=run.workflow_id, run_id=run.id, origin=run.origin, step=step, fingerprint=fingerprint)
+        row.under_repair = under_repair
         session.add(row)
     return row
 
@@ -133,6 +134,31 @@ def latest(workflow_id: str, step: str, most: int = 1, status: Status | None = N
     found = _in_folder(workflow_id, step).where(StepRun.status == status if status else StepRun.status != "running")
     with reading() as session:
         return list(session.exec(found.order_by(col(StepRun.id).desc()).limit(most)))
+
+
+def last_before(workflow_id: str, step: str, at: datetime) -> StepRun | None:
+    found = _in_folder(workflow_id, step).where(StepRun.started_at <= at).order_by(col(StepRun.id).desc())
+    with reading() as session:
+        return session.exec(found.limit(1)).first()
+
+
+def first_since(workflow_id: str, step: str, at: datetime) -> StepRun | None:
+    """The first normal run that tried the step, and did not find it quiet."""
+    tried = col(StepRun.status).in_(("ok", "failed", "hollow")) & col(StepRun.origin).in_(NORMAL)
+    found = _in_folder(workflow_id, step).where(StepRun.started_at > at, tried).order_by(col(StepRun.started_at))
+    with reading() as session:
+        return session.exec(found.limit(1)).first()
+
+
+def went_well_between(one: StepRun, later: StepRun) -> bool:
+    between = (StepRun.id > one.id, StepRun.id < later.id, col(StepRun.status).in_(GOOD))
+    with reading() as session:
+        return session.exec(_in_folder(one.workflow_id, one.step).where(*between).limit(1)).first() is not None
+
+
+def mark_triaged(step_run: StepRun) -> None:
+    with writing() as session:
+        session.get_one(StepRun, step_run.id).untriaged = False
 
 
 def productive_at(workflow_id: str, step: str) -> datetime:

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
+from prefect_pulse.policy.patches import Patch, Proof
 from prefect_pulse.workflow.plan import Parameters
 
 MOST_TEST_RUNS = 30
@@ -101,8 +102,43 @@ class CloseIssue(_Data):
     issue: str
 
 
+class WritePatch(_Data):
+    """Writes a repair into a step's code."""
+
+    kind: Literal["write_patch"] = "write_patch"
+    step: str
+    patch: Patch
+    proof: Proof | None
+    doubts: list[str] = []
+
+
+class MarkDeployed(_Data):
+    """The owner's word that a deployment now runs with a repair."""
+
+    kind: Literal["mark_deployed"] = "mark_deployed"
+    repair_key: str
+
+
+class TryAgain(_Data):
+    """Hands an issue back to Technical, with its tries renewed."""
+
+    kind: Literal["try_again"] = "try_again"
+    issue_key: str
+
+
 Action = Annotated[
-    RunSteps | CallTool | EditFile | StartTest | WriteWork | RewireNeed | SetRule | MarkReviewed | CloseIssue,
+    RunSteps
+    | CallTool
+    | EditFile
+    | StartTest
+    | WriteWork
+    | RewireNeed
+    | SetRule
+    | MarkReviewed
+    | CloseIssue
+    | WritePatch
+    | MarkDeployed
+    | TryAgain,
     Field(discriminator="kind"),
 ]
 

@@ -73,6 +73,6 @@ def is_error(line: str) -> bool:
     return bool(_ERROR.match(line) or _ERROR_FIELD.search(lowered)) and not _NO_ERROR.search(lowered)
 
 
-def gist(text: str) -> str:
+def gist(text: str, limit: int = 200) -> str:
     """What stays the same when the same thing is reported again: no times, counts or ids."""
-    return " ".join(re.findall(r"[^\W_]+", _VARYING.sub(" ", text.lower())))[:200]
+    return " ".join(re.findall(r"[^\W_]+", _VARYING.sub(" ", text.lower())))[:limit]

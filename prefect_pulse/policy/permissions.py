@@ -8,15 +8,19 @@ from prefect_pulse.policy.actions import (
     CallTool,
     CloseIssue,
     EditFile,
+    MarkDeployed,
     MarkReviewed,
     RewireNeed,
     RunSteps,
     SetRule,
     StartTest,
+    TryAgain,
+    WritePatch,
     WriteWork,
 )
 from prefect_pulse.policy.changes import assess
-from prefect_pulse.wording import suggest
+from prefect_pulse.policy.patchable import users_of
+from prefect_pulse.wording import listing, suggest
 from prefect_pulse.workflow.folder import OWNER_FILES, WORK, Workflow
 from prefect_pulse.workflow.metric import FileSource
 from prefect_pulse.workflow.paths import confine
@@ -46,8 +50,15 @@ def why_ask(action: Action, workflow: Workflow, drift_due: bool) -> str | None:
             )
         case EditFile():
             return _why_ask_to_edit(action, workflow, drift_due)
-        case SetRule() | StartTest() | MarkReviewed() | CloseIssue():
+        case WritePatch():
+            return _why_ask_to_patch(action, workflow)
+        case SetRule() | StartTest() | MarkReviewed() | CloseIssue() | MarkDeployed() | TryAgain():
             return "only you can decide this"
+
+
+def takes_effect_at_once(repair: WritePatch) -> bool:
+    """At any stop of the slider, since it then runs in the sandbox and leaves the owner's files as they are."""
+    return repair.proof == "replay" and not repair.doubts
 
 
 def why_ask_to_run(step: Step, workflow: Workflow, drift_due: bool) -> str | None:
@@ -84,6 +95,15 @@ def _why_ask_to_edit(action: EditFile, workflow: Workflow, drift_due: bool) -> s
         or _why_no_run(workflow, drift_due)
         or _why_ask_to_run_any(change.altered, workflow, drift_due)
     )
+
+
+def _why_ask_to_patch(action: WritePatch, workflow: Workflow) -> str | None:
+    if action.proof is None or action.doubts:
+        return listing(["it is untested"] * (action.proof is None) + action.doubts)
+    if workflow.config.pulse.autonomy.stop != "full":
+        return "it would run with your rights"
+    users = users_of(list(action.patch.base), workflow.plan.step(action.step), workflow)
+    return _why_ask_to_run_any(users, workflow, drift_due=False)
 
 
 def _check_inputs(action: RunSteps, steps: list[Step], workflow: Workflow) -> None:

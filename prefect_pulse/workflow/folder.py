@@ -86,6 +86,11 @@ class Workflow:
         """The steps that write a file, or a folder that holds it."""
         return [step for path in (need, *map(str, Path(need).parents)) for step in self.producers.get(path, [])]
 
+    def writers_of(self, need: str) -> list[Step]:
+        """Its producers and, for a folder, the steps that write a file in it."""
+        inside = [steps for output, steps in self.producers.items() if Path(output).is_relative_to(need)]
+        return self.producers_of(need) + [step for steps in inside for step in steps]
+
     def rule(self, text: str) -> Rule:
         for rule in self.soul.rules:
             if rule.text.casefold().rstrip(".") == text.casefold().strip().rstrip("."):

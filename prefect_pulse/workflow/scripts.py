@@ -32,6 +32,12 @@ def code_files(step: Step, folder: Path) -> list[str]:
     return found
 
 
+def interpreter_of(step: Step) -> str:
+    """The Python that its command names, or else the one on its path."""
+    words = (word for words in _simple_commands(step.run or "") for word in words)
+    return next((word for word in words if re.fullmatch(r"python[\d.]*", PurePosixPath(word).name)), "python3")
+
+
 def is_code(name: str) -> bool:
     return PurePosixPath(name).suffix in _SCRIPT_SUFFIXES
 

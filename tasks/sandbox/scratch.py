@@ -2,11 +2,15 @@
 
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from prefect_pulse.errors import Refused
+from prefect_pulse.settings import home
 from prefect_pulse.workflow.folder import WORK, Workflow
+from prefect_pulse.workflow.paths import confine
 from prefect_pulse.workflow.plan import Step
 from prefect_pulse.workflow.privacy import Privacy
 from prefect_pulse.workflow.scripts import code_files, source_of
@@ -21,25 +25,10 @@ class Scratch:
     def __init__(self, workflow: Workflow, path: Path, stand_ins: Mapping[str, bytes] | None = None) -> None:
         self.path = path
         self._origin, self._origin_privacy = workflow.folder, Privacy(workflow)
-        needs = [workflow.folder / need for step in workflow.plan.steps for need in step.needs]
-        files = [
-            file
-            for file in self._origin_privacy.public_files()
-            if not file.is_relative_to(workflow.folder / WORK) or any(map(file.is_relative_to, needs))
-        ]
-        if sum(file.stat().st_size for file in files) > MAX_BYTES:
-            raise Refused('The folder is over 1 GB, too large to copy for an extra run. List bulky files as "private".')
-        for file in files:
-            copy = path / file.relative_to(workflow.folder)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(file, copy)
-        for name, content in (stand_ins or {}).items():
-            (path / name).parent.mkdir(parents=True, exist_ok=True)
-            (path / name).write_bytes(content)
+        copy_public(workflow, workflow.folder, self._origin_privacy, path)
+        lay_over(path, stand_ins or {})
         for name in (name for name in _INSTALLED if (workflow.folder / name).is_dir() and not (path / name).exists()):
             (path / name).symlink_to(workflow.folder / name)
-        for output in workflow.producers:
-            (path / output).parent.mkdir(parents=True, exist_ok=True)
         self._privacy = Privacy(Workflow(path, workflow.config, workflow.plan, workflow.soul))
         self._copied = self._stamps()
 
@@ -56,11 +45,45 @@ class Scratch:
         return {file: file.stat().st_mtime_ns for file in self._privacy.public_files()}
 
 
+@contextmanager
+def spare_folder() -> Iterator[Path]:
+    with TemporaryDirectory(prefix="scratch-", dir=home()) as path:
+        yield Path(path).resolve()
+
+
+def copy_public(workflow: Workflow, root: Path, privacy: Privacy, to: Path) -> list[Path]:
+    """Of the workflow's folder or a step's source. What Pulse has prepared stays behind, unless a step needs it."""
+    needs = [workflow.folder / need for step in workflow.plan.steps for need in step.needs]
+    files = [
+        file
+        for file in privacy.public_files()
+        if not file.is_relative_to(workflow.folder / WORK) or any(map(file.is_relative_to, needs))
+        if not any(part in _INSTALLED for part in file.relative_to(root).parts[:1])
+    ]
+    if sum(file.stat().st_size for file in files) > MAX_BYTES:
+        raise Refused('The folder is over 1 GB, too large for a scratch copy. List bulky files as "private".')
+    for output in workflow.producers if root == workflow.folder else ():
+        is_folder = (root / output).is_dir() and not privacy.is_private(root / output)
+        (to / output if is_folder else (to / output).parent).mkdir(parents=True, exist_ok=True)
+    copies = [to / file.relative_to(root) for file in files]
+    for file, copy in zip(files, copies, strict=True):
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(file, copy)
+    return copies
+
+
+def lay_over(copy: Path, files: Mapping[str, bytes]) -> None:
+    for name, content in files.items():
+        target = confine(copy, name)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(content)
+
+
 def require_relocatable(workflow: Workflow, steps: list[Step]) -> None:
     """A step that names its folder in full would write in the real one, even when run from a copy."""
     folder, names = workflow.folder, [str(workflow.folder)]
     if folder != Path.home() and folder.is_relative_to(Path.home()):
-        names += [f"{home}/{folder.relative_to(Path.home())}" for home in ("~", "$HOME", "${HOME}")]
+        names += [f"{start}/{folder.relative_to(Path.home())}" for start in ("~", "$HOME", "${HOME}")]
     # Its own interpreter may be named in full.
     in_full = re.compile(rf"(?:{'|'.join(map(re.escape, names))})(?![\w.-]|/\.?venv/)")
     for step in steps:

@@ -1,7 +1,6 @@
 """Whether a step's needs are fresh enough for it to run. This is what keeps last week's draft from being sent."""
 
 from collections.abc import Mapping
-from pathlib import PurePosixPath
 
 from prefect_pulse.ledger import runs, workflows
 from prefect_pulse.ledger.tables import StepRun
@@ -18,7 +17,7 @@ def held_back(step: Step, setting: Setting, so_far: Mapping[str, StepRun]) -> Ve
     """Why the step must not start, if it must not. `so_far` holds the earlier steps of this run."""
     workflow = setting.workflow
     for need in step.needs:
-        producers = [producer.id for producer in _writers_of(need, workflow) if producer.id != step.id]
+        producers = [producer.id for producer in workflow.writers_of(need) if producer.id != step.id]
         in_this_run = [so_far[producer] for producer in producers if producer in so_far]
         last = _newest(in_this_run) or _earlier(producers, need, step, setting)
         if last and last.status != "ok":
@@ -55,12 +54,6 @@ def _setback_since(delivery: StepRun, workflow: Workflow) -> StepRun | None:
     before = {name for route in routes if delivery.step in route for name in route[: route.index(delivery.step)]}
     setbacks = [run for name in before for status in _ENDS_A_RUN for run in runs.latest(workflow.id, name, 1, status)]
     return _newest([run for run in setbacks if run.id > delivery.id])
-
-
-def _writers_of(need: str, workflow: Workflow) -> list[Step]:
-    """Its producers and, for a folder, the steps that write a file in it."""
-    inside = [steps for output, steps in workflow.producers.items() if PurePosixPath(output).is_relative_to(need)]
-    return workflow.producers_of(need) + [step for steps in inside for step in steps]
 
 
 def _is_written_after(run: StepRun, need: str, setting: Setting) -> bool:

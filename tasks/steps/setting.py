@@ -1,13 +1,15 @@
 """Where, and with what, the steps of one run are run."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from prefect_pulse.ledger.tables import Run
+from prefect_pulse.tasks.sandbox.isolation import Sandbox
 from prefect_pulse.tasks.secrets import Secrets
-from prefect_pulse.tasks.steps.process import environment
+from prefect_pulse.tasks.steps.process import environment, run_command
+from prefect_pulse.workflow.codebase import Codebase
 from prefect_pulse.workflow.folder import Workflow
 from prefect_pulse.workflow.plan import Parameters, Step
 
@@ -22,15 +24,23 @@ class Setting:
     params: Parameters
     variants: Mapping[str, str] = field(default_factory=dict)
     """The wording of each rule that is under test."""
+    is_trial: bool = False
+    """Every command runs in the sandbox, with no secret."""
 
     def params_of(self, step: Step) -> Parameters:
         return step.params_with(self.params)
 
-    def variables(self, step: Step) -> dict[str, str]:
+    def run_command(self, command: str, step: Step, feed: Callable[[bytes], None]) -> str | None:
+        seconds = step.timeout.total_seconds()
+        if self.is_trial:
+            sandbox = Sandbox(self.folder, Codebase(self.workflow, step).root, step.hosts)
+            return sandbox.run(command, self._variables(step), seconds, feed)
+        variables = environment(self.workflow.folder, self._variables(step) | self.secrets.values(step.secrets))
+        return run_command(command, self.folder, variables, seconds, feed)
+
+    def _variables(self, step: Step) -> dict[str, str]:
         """Parameters travel as variables and are never put into the command, so they stay text."""
         own = {"PULSE_NEEDS": "\n".join(step.needs), "PULSE_OUTPUTS": "\n".join(step.outputs)}
         for name, value in self.params_of(step).items():
             own[f"PULSE_PARAM_{name.upper()}"] = value if isinstance(value, str) else json.dumps(value)
-        return environment(
-            self.workflow.folder, self.secrets.settings(step.variables) | own | self.secrets.values(step.secrets)
-        )
+        return self.secrets.settings(step.variables) | own

@@ -7,26 +7,28 @@ from prefect_pulse import clock
 from prefect_pulse.errors import PulseError
 from prefect_pulse.ledger import runs
 from prefect_pulse.ledger.runs import StepResult
+from prefect_pulse.policy.patches import Patch
 from prefect_pulse.policy.runs import Verdict, judge_outputs
 from prefect_pulse.tasks.steps import outputs
 from prefect_pulse.tasks.steps.evidence import Evidence
-from prefect_pulse.tasks.steps.process import run_command
+from prefect_pulse.tasks.steps.patched import run_patched
 from prefect_pulse.tasks.steps.setting import Setting
 from prefect_pulse.workflow.plan import Step
 
 
-def perform(step: Step, setting: Setting) -> StepResult:
+def perform(step: Step, setting: Setting, patch: Patch | None = None) -> StepResult:
+    """With a patch, the step itself runs patched in the sandbox. Its checks run as they always do."""
     evidence, started = Evidence(setting.secrets.redact), time.monotonic()
     try:
-        verdict = _judge(step, setting, evidence)
+        verdict = _judge(step, setting, evidence, patch)
     except (PulseError, OSError) as error:
         verdict = Verdict("failed", f"could not run: {error}")
     return replace(evidence.result(verdict), seconds=time.monotonic() - started)
 
 
-def _judge(step: Step, setting: Setting, evidence: Evidence) -> Verdict:
+def _judge(step: Step, setting: Setting, evidence: Evidence, patch: Patch | None) -> Verdict:
     before = outputs.stamps(setting.folder, step.outputs)
-    trouble = _start(step, setting, evidence)
+    trouble = run_patched(step, setting, evidence, patch) if patch else _start(step, setting, evidence)
     evidence.close()
     if trouble:
         return evidence.explain(trouble)
@@ -59,7 +61,7 @@ def _shell(command: str, step: Step, setting: Setting, *readers: Evidence) -> st
             reader.feed(piece)
 
     setting.secrets.look_again()
-    trouble = run_command(command, setting.folder, setting.variables(step), step.timeout.total_seconds(), feed)
+    trouble = setting.run_command(command, step, feed)
     setting.secrets.look_again()
     for reader in readers:
         reader.close()

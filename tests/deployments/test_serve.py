@@ -17,7 +17,7 @@ from sqlmodel import select
 
 from prefect_pulse import clock
 from prefect_pulse.deployments.reconcile import reconcile
-from prefect_pulse.ledger import decisions, events, issues, leases, passes, reviews, runs, schedules, timer
+from prefect_pulse.ledger import decisions, events, issues, leases, passes, reviews, runs, schedules, timer, triage
 from prefect_pulse.ledger.database import reading
 from prefect_pulse.ledger.tables import Notice, Pass
 from prefect_pulse.tasks.prefect_api import has_ended, named, with_subflows
@@ -289,7 +289,7 @@ def test_after_cancel_no_step_or_tool_call_starts(make, serve, prefect, deployed
 
     eventually(lambda: prefect.read_flow_run(run.id).state.is_cancelled() and not leases.live(f"flow/{run.id}"))
     assert list(news.folder.rglob("late")) == []
-    assert (issues.untriaged(name), rows(Pass, kind="fix")) == (0, []), "what the owner cancelled is no fault"
+    assert (triage.untriaged(name), rows(Pass, kind="fix")) == (0, []), "what the owner cancelled is no fault"
 
 
 def test_stopping_lets_a_run_under_way_end(make, serve, prefect, deployed, name):

@@ -10,7 +10,7 @@ from prefect_pulse.app import owner
 from prefect_pulse.deployments.reconcile import reconcile, register
 from prefect_pulse.flows.fix_run import fix_run
 from prefect_pulse.flows.pulse_pass import pulse_pass
-from prefect_pulse.ledger import decisions, fixes, health, issues, outbox, timer
+from prefect_pulse.ledger import decisions, fixes, health, issues, outbox, timer, triage
 from prefect_pulse.ledger.database import reading
 from prefect_pulse.ledger.tables import Notice, Pass
 from prefect_pulse.tasks.prefect_api import flow_runs
@@ -78,7 +78,7 @@ def test_a_fix_run_that_fails_starts_no_other_and_is_counted(make, prefect, monk
     fix_run(news.id, automatic=True, return_state=True)
 
     [failed] = rows(Pass)
-    assert (failed.reason, issues.untriaged(news.id)) == ("Technical did not finish.", 1)
+    assert (failed.reason, triage.untriaged(news.id)) == ("Technical did not finish.", 1)
     assert fixes.slot(news.id) == failed.started_at + timedelta(hours=3)
     with time_machine.travel(clock.now() + timedelta(hours=4)):
         assert fix_run(news.id, automatic=True, return_state=True).message == "There is nothing to fix."

@@ -11,7 +11,7 @@ import time_machine
 
 from prefect_pulse import clock
 from prefect_pulse.errors import Refused
-from prefect_pulse.ledger import concerns, decisions, fixes, issues, passes, recovery, runs, schedules, timer
+from prefect_pulse.ledger import concerns, decisions, fixes, issues, passes, recovery, runs, schedules, timer, triage
 from prefect_pulse.ledger.runs import StepResult
 from prefect_pulse.ledger.tables import Pass
 from prefect_pulse.policy.actions import Option, Question
@@ -99,7 +99,7 @@ class Year:
         return None
 
     def technical(self):
-        issues.triage(self.id)
+        triage.file_bad_runs(self.id)
         for issue in issues.open_issues(self.id):
             issues.close(issues.Ending(issue.id, "not_a_problem", "It went away."))
         concerns.mark_judged(self.id, clock.now())

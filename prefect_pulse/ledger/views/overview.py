@@ -16,7 +16,8 @@ from prefect_pulse.ledger import leases
 from prefect_pulse.ledger.database import reading
 from prefect_pulse.ledger.tables import Decision, Issue, Pass, PassStatus, Registration, Run, Value
 from prefect_pulse.ledger.views.measures import RUNS_READ
-from prefect_pulse.ledger.views.status import Goal, View
+from prefect_pulse.ledger.views.status import Goal
+from prefect_pulse.ledger.views.view import View
 from prefect_pulse.metrics.built_in import RUNS_IN_A_RATE, built_in
 from prefect_pulse.metrics.goal_check import check_goal
 from prefect_pulse.metrics.observation import Observation

@@ -1,9 +1,9 @@
 """Everything that an owner wants to know about a workflow, as one typed model."""
 
-from datetime import date, datetime
+from datetime import date, datetime, tzinfo
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from prefect_pulse.ledger import (
     changes,
@@ -13,6 +13,7 @@ from prefect_pulse.ledger import (
     issues,
     outbox,
     passes,
+    repairs,
     reviews,
     rule_tests,
     rules,
@@ -23,22 +24,20 @@ from prefect_pulse.ledger import (
 )
 from prefect_pulse.ledger.health import FAILING
 from prefect_pulse.ledger.recovery import sweep
-from prefect_pulse.ledger.tables import Change, Decision, Disposition, Issue, Pass, PassStatus, ReviewStatus, WorkItem
+from prefect_pulse.ledger.tables import Change, Decision, Pass, PassStatus, Repair, ReviewStatus, WorkItem
 from prefect_pulse.ledger.views import measures
 from prefect_pulse.ledger.views.scoreboard import Scoreboard, scoreboard
+from prefect_pulse.ledger.views.upkeep import Issues, Week, issue_lists, repair_view, week
+from prefect_pulse.ledger.views.view import View
 from prefect_pulse.metrics.goal_check import GoalState
 from prefect_pulse.policy.modules import Module
 from prefect_pulse.policy.runs import Status as RunStatus
 from prefect_pulse.policy.schedule import NextPulse
-from prefect_pulse.wording import count
+from prefect_pulse.wording import count, moment
 from prefect_pulse.workflow.folder import WORK, Workflow
 from prefect_pulse.workflow.pulse_block import Stop
 
 MOST = 10
-
-
-class View(BaseModel):
-    model_config = ConfigDict(frozen=True, from_attributes=True, serialize_by_alias=True, defer_build=True)
 
 
 class Goal(View):
@@ -111,6 +110,9 @@ class Work(View):
     low: float | None = None
     high: float | None = None
     effect_reason: str | None = None
+    diff: str | None = None
+    """Set for a repair."""
+    can_keep: bool = False
     can_undo: bool = False
 
 
@@ -127,19 +129,6 @@ class Lead(View):
     text: str
     times: int
     judged: bool
-
-
-class IssueView(View):
-    id: str
-    title: str
-    step: str | None
-    disposition: Disposition | None
-    resolution: str
-
-
-class Issues(View):
-    open: list[IssueView]
-    closed: list[IssueView]
 
 
 class Status(View):
@@ -160,6 +149,7 @@ class Status(View):
     rules: list[RuleView]
     concerns: list[Lead]
     issues: Issues
+    week: Week
     alarms: list[str]
     month_cost_usd: float
     scoreboard: Scoreboard
@@ -168,7 +158,7 @@ class Status(View):
 def status(workflow: Workflow, of_pass: Pass | None = None) -> Status:
     """With `of_pass`, that pass stands as the last, and only what it did is listed as done."""
     sweep(workflow.id)
-    settings = workflow.config.pulse
+    settings, issue_list = workflow.config.pulse, issue_lists(workflow, MOST)
     needs = [_need(decision) for decision in decisions.in_state(workflow.id, "open")]
     challenged = {need.rule for need in needs if need.kind == "challenge"}
     classes = rules.classes(workflow)
@@ -192,7 +182,7 @@ def status(workflow: Workflow, of_pass: Pass | None = None) -> Status:
             Unapplied(id=decision.ref, title=decision.question.title, outcome=decision.outcome)
             for decision in decisions.in_state(workflow.id, "answered", "unapplied")
         ],
-        did_for_you=[work for work in _did_for_you(workflow.id) if not of_pass or work.at >= of_pass.started_at],
+        did_for_you=[work for work in _did_for_you(workflow) if not of_pass or work.at >= of_pass.started_at],
         next_up=[item_view(item) for item in work_items.latest(workflow.id, ("idea", "in_progress"), MOST)],
         rules=[
             RuleView(
@@ -205,10 +195,8 @@ def status(workflow: Workflow, of_pass: Pass | None = None) -> Status:
             for rule in workflow.soul.rules
         ],
         concerns=[Lead.model_validate(concern) for concern in concerns.leads(workflow.id)],
-        issues=Issues(
-            open=[_issue(issue) for issue in still_open],
-            closed=[_issue(issue) for issue in issues.closed_issues(workflow.id, MOST)],
-        ),
+        issues=issue_list,
+        week=week(workflow.id),
         alarms=[alarm.title for alarm in outbox.alarms(workflow.id) if alarm.key not in listed],
         scoreboard=scoreboard(workflow),
         month_cost_usd=charges.this_month(workflow).usd,
@@ -229,16 +217,34 @@ def item_view(item: WorkItem) -> Work:
     return Work(id=item.ref, at=item.updated_at, effect=item.verdict, effect_reason=item.effect.get("reason"), **shown)
 
 
-def _did_for_you(workflow_id: str) -> list[Work]:
+def _did_for_you(workflow: Workflow) -> list[Work]:
+    workflow_id = workflow.id
+    mended = [_repair(it, workflow.zone) for it in repairs.in_state(workflow_id, *repairs.IN_USE, most=MOST)]
     items = map(item_view, work_items.latest(workflow_id, ("done", "needs_user"), MOST))
     # A later report on the same file takes the place of an earlier one.
     edits = {tuple(work.links) or work.id: work for work in map(_change, changes.announced(workflow_id, MOST)[::-1])}
-    return sorted([*items, *edits.values()], key=lambda work: work.at, reverse=True)[:MOST]
+    return sorted([*items, *edits.values(), *mended], key=lambda work: work.at, reverse=True)[:MOST]
 
 
 def _change(change: Change) -> Work:
     links = [path for path in change.files if path.startswith(WORK)]
     return Work(id=change.ref, title=change.title, at=change.at, links=links, can_undo=bool(change.files) and not links)
+
+
+def _repair(repair: Repair, zone: tzinfo) -> Work:
+    issue, view = issues.by_id(repair.issue_id), repair_view(repair)
+    said = [f"It broke on {moment(issue.began_at, zone)}."] if issue.began_at else []
+    if issue.disposition == "fixed" and issue.closed_at:
+        proven = f" and proven by {repairs.PROOFS[repair.proof]}" if repair.proof else ""
+        said.append(f"It was repaired{proven} on {moment(issue.closed_at, zone)}.")
+    else:
+        said.append(issue.resolution)
+    said += ["It runs in the sandbox, and your files are as they were."] * view.can_keep
+    verb = "Repaired" if issue.disposition == "fixed" else "Patched"
+    title = f'{verb} step "{repair.step}": {repair.summary}'
+    return Work(
+        title=title, detail=" ".join(said), **view.model_dump(include={"id", "at", "diff", "can_keep", "can_undo"})
+    )
 
 
 def _pass(row: Pass) -> PassView:
@@ -263,7 +269,3 @@ def _need(decision: Decision) -> Need:
         labels={option.id: option.label for option in question.options},
         needs_note=[option.id for option in question.options if option.needs_note],
     )
-
-
-def _issue(issue: Issue) -> IssueView:
-    return IssueView(id=issue.ref, **issue.model_dump(include={"title", "step", "disposition", "resolution"}))

@@ -8,6 +8,8 @@ from prefect_pulse.ledger.views.status import Need, PassView, Status, Work
 from prefect_pulse.policy.modules import TITLES
 from prefect_pulse.wording import as_markdown, count, moment, one_line
 
+MOST_DIFF_LINES = 12
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -37,7 +39,7 @@ def sections(status: Status, zone: tzinfo, with_rules: bool = False) -> list[Sec
         Section("Open issues", [Entry(issue.title, [issue.resolution]) for issue in status.issues.open]),
         Section("Concerns", [Entry(f"{lead.step}: {lead.text}") for lead in status.concerns[:5]]),
         Section("Rules", list(_rules(status)) if with_rules else []),
-        Section("Scoreboard", [Entry(str(status.scoreboard))] if with_rules else []),
+        Section("Scoreboard", [Entry(str(status.scoreboard)), Entry(str(status.week))] if with_rules else []),
         Section("Waiting for a model (set PULSE_MODEL)", [Entry(it.waiting) for it in modules if it.waiting]),
         Section("Last run", [Entry(f"{moment(run.started_at, zone)}: {run.status}.")] if run else []),
         Section(f"Last {kind}", [_pass(last, zone)] if last else [], "None yet. Try pulse now."),
@@ -82,9 +84,17 @@ def _work(work: Work) -> Entry:
     elif work.check_at:
         visible = f", when a lift of {work.smallest_lift:.0%} or more could show" if work.smallest_lift else ""
         details.append(f"Should move {work.metric}. To be checked on {work.check_at}{visible}.")
+    details += _shortened(work.diff.splitlines()) if work.diff else []
+    if work.can_keep:
+        details.append(f"To write it into your files: pulse keep {work.id}")
     if work.can_undo:
         details.append(f"To take it back: pulse undo {work.id}")
     return Entry(f"{work.title} (waits for you)" if work.status == "needs_user" else work.title, details)
+
+
+def _shortened(diff: list[str]) -> list[str]:
+    changed = [line for line in diff if line.startswith(("+", "-")) and not line.startswith("--- ")]
+    return changed[:MOST_DIFF_LINES] + ["pulse issues shows the rest."] * (len(changed) > MOST_DIFF_LINES)
 
 
 def _need(need: Need) -> Entry:

@@ -1,0 +1,87 @@
+"""A repair after its proof: written into the files, taken back, or judged by the real runs that follow."""
+
+from contextlib import suppress
+
+from prefect_pulse.errors import InputError
+from prefect_pulse.ledger import changes, issues, outbox, repairs, runs, triage
+from prefect_pulse.ledger.database import writing
+from prefect_pulse.ledger.issues import Ending
+from prefect_pulse.ledger.tables import Change, Repair, StepRun
+from prefect_pulse.policy.runs import BAD, NORMAL
+from prefect_pulse.tasks import files
+from prefect_pulse.workflow.codebase import Codebase
+from prefect_pulse.workflow.folder import Workflow
+
+_UNASKED = "repair/unasked"
+
+
+def write(repair: Repair, workflow: Workflow, unasked: bool = False) -> None:
+    """Whole or not at all, and only over the files that it was tried on."""
+    step = workflow.plan.step(repair.step)
+    root, title = Codebase(workflow, step).root, f'Repaired step "{step.id}": {repair.summary}'
+    with files.turn_on(workflow.id) as folder:
+        change = folder.at(root).write(title, repair.patch.files(root), key=_UNASKED * unasked)
+        repairs.mark_written(repair, change, awaits_deployment=bool(step.deployment))
+
+
+def undo(repair: Repair, force: bool) -> None:
+    with files.turn_on(repair.workflow_id) as folder:
+        repair = repairs.current(repair)
+        if repair.state not in repairs.IN_USE:
+            raise InputError(f"{repair.ref} is {repair.state}, so there is nothing to undo. {repair.outcome}".strip())
+        if change := _change_of(repair):
+            folder.undo(change.ref, force)
+        with writing():
+            repairs.move(repair, "undone", "You undid it.")
+            issues.take_up_again(issues.by_id(repair.issue_id), "You undid its repair.", workable=False)
+
+
+def judge(workflow: Workflow) -> None:
+    """Brings each repair up to date with the owner's edits and the runs so far. It can be called at any time."""
+    repairs.drop_outdated(workflow)
+    for repair in repairs.being_watched(workflow.id):
+        if (run := _run_to_judge_by(repair)) is None:
+            continue
+        if not triage.went_well(issues.by_id(repair.issue_id), run):
+            _let_go(repair, run)
+        elif repair.on_trial and run.origin in NORMAL:
+            _bear_out(repair)
+
+
+def _run_to_judge_by(repair: Repair) -> StepRun | None:
+    """One in force answers for every run that it is in. One that is written answers for the first."""
+    if repair.state != "in_force":
+        return runs.first_since(repair.workflow_id, repair.step, repair.at)
+    last = runs.latest(repair.workflow_id, repair.step)
+    mine = (run for run in last if run.under_repair == repair.key and run.started_at >= repair.at)
+    return next((run for run in mine if run.status in ("ok", "failed", "hollow")), None)
+
+
+def _bear_out(repair: Repair) -> None:
+    with writing():
+        repairs.move(repair, repair.state)
+        issue = issues.by_id(repair.issue_id)
+        issue.tries = 0
+        if issue.closed_at is None:
+            issues.close(Ending(issue.id, "fixed", f"{repair.summary} The step has run well since."))
+
+
+def _let_go(repair: Repair, run: StepRun) -> None:
+    """What the owner has not seen is taken away. What they chose to write stays in their files."""
+    why = f"In a real run, the step {run.reason if run.status in BAD else 'reported the same again'}."
+    is_gone = repair.state == "in_force"
+    if (change := _change_of(repair)) and change.key == _UNASKED and repair.state == "written":
+        with files.turn_on(repair.workflow_id) as folder, suppress(files.ChangedSince):
+            is_gone = bool(folder.undo(change.ref, by_owner=False))
+    with writing():
+        repairs.move(repair, "dropped" if is_gone else repair.state, why)
+        issues.take_up_again(issues.by_id(repair.issue_id), f"Its repair did not hold. {why}")
+        if is_gone:  # That run's code is gone too, so its failure is no issue of its own.
+            runs.mark_triaged(run)
+            outbox.post(
+                repair.workflow_id, f"dropped/{repair.step}", f'The repair of "{repair.step}" was dropped.', why
+            )
+
+
+def _change_of(repair: Repair) -> Change | None:
+    return changes.get(f"{Change.letter}{repair.change_id}") if repair.change_id else None

@@ -1,0 +1,26 @@
+"""The proof that the owner provides: a `verify` command, which tries the step with no effect on the world."""
+
+from prefect_pulse.policy.runs import GOOD
+from prefect_pulse.tasks.repair.trial import Trial
+from prefect_pulse.tasks.steps import outputs
+
+
+def verify(trial: Trial, command: str) -> None:
+    """Even where it does not show the fault, one that passes must still do so after the patch."""
+    bench, step = trial.bench, trial.bench.step
+    with bench.copy(trial.unpatched) as copy:
+        before = bench.run(command, copy, online=True)
+    if not trial.shows(before):
+        trial.seen.append(f"`{command}` did not show the fault: it {before.verdict.reason or 'passed'}.")
+        if before.verdict.status not in GOOD:
+            return
+    with bench.copy(trial.patch) as copy:
+        stamps = outputs.stamps(copy, step.outputs)
+        after = bench.run(command, copy, online=True)
+        trial.require_gone(after, f"`{command}`")
+        left = outputs.undelivered(copy, stamps)
+        written = [name for name in step.outputs if name not in left.missing + left.untouched]
+        trial.weigh_outputs(step.model_copy(update={"outputs": written}), copy)
+    if trial.shows(before):
+        trial.proof = "verify"
+        trial.seen.append(f"`{command}` showed the fault before the patch, and passed after it.")

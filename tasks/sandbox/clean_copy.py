@@ -1,0 +1,49 @@
+"""A scratch copy for the sandbox. Beyond having no private file, its code has every credential blanked."""
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from prefect_pulse.policy.patchable import MAX_BYTES
+from prefect_pulse.tasks.sandbox.scratch import copy_public, lay_over, spare_folder
+from prefect_pulse.tasks.secrets import Secrets
+from prefect_pulse.workflow.codebase import Codebase
+from prefect_pulse.workflow.folder import Workflow
+from prefect_pulse.workflow.scripts import is_code
+
+Stamps = dict[str, tuple[int, int]]
+
+_SETTINGS = {".toml", ".yaml", ".yml", ".ini", ".cfg", ".conf", ".env", ".json"}
+
+
+@contextmanager
+def clean_copy(workflow: Workflow, code: Codebase, secrets: Secrets) -> Iterator[Path]:
+    """A step's declared data is left as it is, since blanking that would change what the step makes of it."""
+    data = [name for step in workflow.plan.steps for name in (*step.needs, *step.outputs)]
+    with spare_folder() as copy:
+        for file in copy_public(workflow, code.root, code.privacy, copy):
+            is_data = any(file.is_relative_to(copy / name) for name in data)
+            may_hold_one = is_code(file.name) or (file.suffix in _SETTINGS and not is_data)
+            if may_hold_one and file.stat().st_size <= MAX_BYTES and secrets.blank(raw := file.read_bytes()) != raw:
+                file.unlink()  # It may be read-only.
+                file.write_bytes(secrets.blank(raw))
+                shutil.copystat(code.root / file.relative_to(copy), file)
+        yield copy
+
+
+@contextmanager
+def copy_of(base: Path, files: Mapping[str, bytes], secrets: Secrets) -> Iterator[Path]:
+    """Another copy of a clean one, with these files laid over it."""
+    with spare_folder() as copy:
+        shutil.copytree(base, copy, symlinks=True, dirs_exist_ok=True)
+        lay_over(copy, {name: secrets.blank(content) for name, content in files.items()})
+        yield copy
+
+
+def stamps(copy: Path) -> Stamps:
+    """Of its plain files. A link that sandboxed code has made could lead anywhere, so none is followed."""
+    paths = (Path(folder, name) for folder, _, names in os.walk(copy) for name in names)
+    stats = {path: path.lstat() for path in paths if not path.is_symlink() and path.is_file()}
+    return {str(path.relative_to(copy)): (stat.st_ctime_ns, stat.st_size) for path, stat in stats.items()}
