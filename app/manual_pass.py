@@ -18,6 +18,7 @@ from prefect_pulse.errors import PulseError, Refused
 from prefect_pulse.flows import seat
 from prefect_pulse.flows.goal_work.tools import tools_for
 from prefect_pulse.flows.review import Review
+from prefect_pulse.flows.technical.tools import TOOLS as TECHNICAL_TOOLS
 from prefect_pulse.flows.tools.calls import Tally, bound
 from prefect_pulse.flows.tools.schema import checked
 from prefect_pulse.ledger import leases, passes, reviews, workflows
@@ -69,7 +70,9 @@ class ManualPasses:
         self._thread.start()
 
     def tools(self) -> list[seat.Tool]:
-        return [ManualPasses.start_pulse_pass, *tools_for(workflows.open_by_id(self._workflow_id))]
+        """Those of every module, since many clients read the list only once. A review takes only its own."""
+        of_modules = [*tools_for(workflows.open_by_id(self._workflow_id)), *TECHNICAL_TOOLS]
+        return [ManualPasses.start_pulse_pass, *dict.fromkeys(of_modules)]
 
     def submit(self, tool: str, arguments: dict[str, Any]) -> Future[Reply]:
         self._calls.put(call := _Call(tool, arguments))
@@ -130,7 +133,8 @@ class ManualPasses:
     def _think(self, review: Review, prompt: str, brief: str, tools: Sequence[seat.Tool]) -> None:
         self._review, self._guard, tally = review, Guard(review.secrets.redact), Tally(review)
         guard = Guard(review.secrets.redact, tally.called)
-        reply = opening = Reply(guard.shown(f"{prompt.strip()}\n\n{brief}"))
+        names = ", ".join(tool.__name__ for tool in tools)
+        reply = opening = Reply(guard.shown(f"{prompt.strip()}\n\n{brief}\n\nThis review's tools: {names}."))
         while not tally.is_over():
             self._answer(reply)
             call = self._wait_for_call()

@@ -10,15 +10,15 @@ from prefect_pulse.app.amending import Amendment, amend
 from prefect_pulse.deployments.connection import connected
 from prefect_pulse.deployments.launch import Ended, is_served, launch
 from prefect_pulse.errors import InputError, PulseError, Refused
-from prefect_pulse.ledger import changes, decisions, feedback, leases, passes, recovery, runs, serving, timer, workflows
-from prefect_pulse.ledger.tables import Change, Decision, DecisionState, Pass, Run
+from prefect_pulse.ledger import decisions, feedback, leases, passes, recovery, runs, serving, timer, workflows
+from prefect_pulse.ledger.tables import Decision, DecisionState, Pass, Run
 from prefect_pulse.policy.actions import SetRule
 from prefect_pulse.policy.modules import Module
 from prefect_pulse.policy.permissions import check_parameters
 from prefect_pulse.policy.redaction import Redactor
 from prefect_pulse.policy.runs import Verdict
 from prefect_pulse.policy.schedule import NextPulse
-from prefect_pulse.tasks import edits, files
+from prefect_pulse.tasks import edits
 from prefect_pulse.tasks.after_run import follow
 from prefect_pulse.tasks.inspection import fingerprint
 from prefect_pulse.tasks.notify import deliver
@@ -140,12 +140,6 @@ def forget(workflow_id: str) -> None:
 def give_feedback(workflow: Workflow, text: str) -> None:
     with redactor(workflow) as redact:
         feedback.give(workflow.id, redact(text))
-
-
-def undo(ref: str, force: bool = False) -> Change:
-    """Works even when the change has left the workflow's files unreadable."""
-    with files.turn_on(changes.get(ref).workflow_id) as folder:
-        return folder.undo(ref, force)
 
 
 def _start_review(workflow: Workflow, review: Callable[[], object]) -> None:

@@ -7,7 +7,7 @@ from prefect_pulse.app.cli.terminal import show, show_json
 from prefect_pulse.deployments import embedded
 from prefect_pulse.deployments.connection import connected
 from prefect_pulse.errors import PulseError
-from prefect_pulse.ledger import leases, outbox, serving, workflows
+from prefect_pulse.ledger import leases, outbox, platform_register, serving, workflows
 from prefect_pulse.settings import home, settings
 from prefect_pulse.wording import count
 
@@ -30,6 +30,7 @@ def doctor(*, notify: bool = False, json: Json = False) -> int:
             found += [_ask(name, check) for name, check in checks.items()]
     except PulseError as error:
         found.append({"name": "Prefect", "ok": False, "text": str(error)})
+    found.append(_ask("Platform", _platform))
     if json:
         show_json(found)
     for it in () if json else found:
@@ -54,6 +55,15 @@ def _sandbox() -> str:
     if cause := why_unavailable():
         return f"There is none, so repairs will be untested decisions. {cause}"
     return "bubblewrap starts, so repairs can be proven."
+
+
+def _platform() -> str:
+    """They are past, and not the owner's to mend, so they fail no check."""
+    faults = [
+        f"{it.closed_at:%Y-%m-%d} {it.workflow_id}: {it.title}. {it.resolution}" for it in platform_register.latest()
+    ]
+    within = f"of Pulse or Prefect in the last {platform_register.LISTED_FOR.days} days"
+    return "\n".join([f"{count(len(faults), 'fault')} {within}:", *faults]) if faults else f"No fault {within}."
 
 
 def _server() -> str:

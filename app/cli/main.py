@@ -36,7 +36,7 @@ COMMANDS = {
     "token": "Print or replace a token for the HTTP API.",
     "mcp": "Let your own assistant do a pass, over MCP.",
     "fix": "Start a fix run.",
-    "doctor": "Check the model, the server and the notifier.",
+    "doctor": "Check the model, the sandbox, the server and the notifier.",
     "restore": "Restore a backup into an empty folder.",
     "migrate": "Upgrade an older workflow.json, and bring in its backlog.",
     "forget": "Stop looking after a workflow.",

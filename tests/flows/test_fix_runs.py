@@ -1,4 +1,5 @@
 from datetime import timedelta
+from io import BytesIO
 from uuid import uuid4
 
 import pytest
@@ -23,8 +24,8 @@ def rows(table, **conditions):
         return session.exec(select(table).filter_by(**conditions)).all()
 
 
-def fails(workflow):
-    owner.record(workflow, "send", 1, None)
+def fails(workflow, log=""):
+    owner.record(workflow, "send", 1, BytesIO(log.encode()))
 
 
 def test_a_fix_run_on_a_healthy_workflow_starts_nothing_and_uses_no_slot(make, pulse):
@@ -45,6 +46,8 @@ def test_the_limit_holds_for_the_command_and_the_flow_and_early_ones_collapse_in
     fails(news)
     assert pulse("fix", news.id).code == 0
     fails(news)
+    assert not fixes.is_wanted(news.id), "more of a fault that waits for a model"
+    fails(news, "Another fault.")
 
     assert "It is early" in pulse("fix", news.id).out
     assert fix_run(news.id, automatic=True, return_state=True).name == "Deferred"
@@ -64,7 +67,7 @@ def test_a_fourth_fix_run_waits_until_the_first_is_a_day_old(make, prefect):
     news, start, states = make([SEND]), clock.now() - timedelta(days=2), []
     for hours in (0, 4, 8, 12, 23, 25):
         with time_machine.travel(start + timedelta(hours=hours)):
-            fails(news)
+            fails(news, f"No {'x' * (hours + 1)}.")
             states.append(fix_run(news.id, automatic=True, return_state=True).name)
 
     assert states == ["Partial", "Partial", "Partial", "Deferred", "Deferred", "Partial"]
@@ -73,7 +76,7 @@ def test_a_fourth_fix_run_waits_until_the_first_is_a_day_old(make, prefect):
 def test_a_fix_run_that_fails_starts_no_other_and_is_counted(make, prefect, monkeypatch):
     news = make([SEND])
     fails(news)
-    monkeypatch.setattr(issues, "triage", lambda _: 1 / 0)
+    monkeypatch.setattr(triage, "file_bad_runs", lambda _: 1 / 0)
 
     fix_run(news.id, automatic=True, return_state=True)
 
@@ -113,7 +116,7 @@ def test_an_imported_backlog_goes_through_a_pass_and_the_owner_closes_what_is_le
     )
     assert pulse("migrate", news.id, "--issues", tmp_path / "old.csv", "--json").code == 0
 
-    assert pulse_pass(news.id, return_state=True).message == "1 issue is open."
+    assert pulse_pass(news.id, return_state=True).name == "Completed"
 
     assert [(it.title, it.disposition) for it in issues.closed_issues(news.id, 9)] == [
         ("The subject looks odd", "not_a_problem")

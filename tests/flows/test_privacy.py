@@ -48,7 +48,7 @@ def test_what_a_step_leaks_reaches_no_model_terminal_log_artifact_or_ledger(
     metrics = [{"id": "sent"}, {"id": "visits", "source": {"command": "cat token.json; exit 1"}}]
     news = make(steps, files=FILES, metrics=metrics, id="leaky")
     reads = [call("read_file", path=path) for path in (".env", "token.txt", "out.txt")]
-    model.will([*reads, call("list_files"), call("get_pulse_state", view="step_concerns")], [finish()])
+    model.will([*reads, call("list_files"), call("get_pulse_state", view="step_concerns")], [finish()], "No.")
 
     replies = [pulse(command, news.id) for command in ("run", "now", "status")]
 
@@ -68,5 +68,4 @@ def test_what_a_step_leaks_reaches_no_model_terminal_log_artifact_or_ledger(
     for place, text in places.items():
         assert "hidden" in text, place
         assert [value for value in VALUES if value in text] == [], place
-    assert "is private" in model.tool_replies[0]
-    assert "is private" in model.tool_replies[1]
+    assert model.requests[1].count("is private") == 2
