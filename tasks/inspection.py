@@ -16,6 +16,8 @@ class Inspection:
     marks: dict[str, str]
     stale: list[str]
     """Steps that are not as they were last cleared."""
+    edited: list[str]
+    """Those of them that were cleared before, and whose own work has changed since."""
 
     @property
     def due(self) -> list[str]:
@@ -26,8 +28,10 @@ class Inspection:
 def inspect(workflow: Workflow, ask_prefect: bool = True) -> Inspection:
     folder, steps, known = workflow.folder, workflow.plan.steps, workflows.registration(workflow.id)
     read = cache(source_of)
+    code = {step.id: {name: read(folder / name) for name in code_files(step, folder)} for step in steps}
     found = drift.Surroundings(
-        code={step.id: {name: read(folder / name) for name in code_files(step, folder)} for step in steps},
+        code=code,
+        own_code={step.id: own_code(workflow, step) if step.checks or step.verify else code[step.id] for step in steps},
         missing_files={
             step.id: [
                 name
@@ -42,7 +46,15 @@ def inspect(workflow: Workflow, ask_prefect: bool = True) -> Inspection:
     )
     faults = drift.find_faults(workflow, found)
     marks = drift.review_marks(workflow, found, faults)
-    return Inspection(faults, marks, [step for step, mark in marks.items() if known.reviewed.get(step) != mark])
+    reviewed = {step: drift.Mark.read(stored) for step, stored in known.reviewed.items()}
+    stale = [step for step, mark in marks.items() if step not in reviewed or reviewed[step].whole != mark.whole]
+    edited = [step for step in stale if step in reviewed and reviewed[step].work != marks[step].work]
+    return Inspection(faults, {step: str(mark) for step, mark in marks.items()}, stale, edited)
+
+
+def own_code(workflow: Workflow, step: Step) -> list[str]:
+    """The step's prompt and scripts, without those that only check it."""
+    return code_files(step.model_copy(update={"checks": [], "verify": None}), workflow.folder)
 
 
 def fingerprint(workflow: Workflow, step: Step) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import PurePosixPath
+from typing import NamedTuple, Self
 
 from prefect_pulse.policy.actions import RewireNeed
 from prefect_pulse.wording import suggest
@@ -16,7 +17,8 @@ from prefect_pulse.workflow.plan import Step
 ROUTES = "the routes"
 """Stands in for the step of a fault that belongs to none."""
 
-_WHAT_IT_DOES = {"run", "prompt", "deployment", "needs", "outputs", "checks", "verify", "params", "mcp_servers"}
+_ITS_OWN_WORK = {"run", "prompt", "deployment", "needs", "outputs"}
+_WHAT_IT_DOES = _ITS_OWN_WORK | {"checks", "verify", "params", "mcp_servers"}
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Surroundings:
 
     code: Mapping[str, Mapping[str, str]]
     """For each step, the text of its prompt and scripts."""
+    own_code: Mapping[str, Collection[str]]
+    """For each step, which of those do its work, and are not there only to check it."""
     missing_files: Mapping[str, Collection[str]]
     """For each step, the prompt and scripts that are not there."""
     needs_on_disk: Collection[str]
@@ -40,13 +44,35 @@ class Fault:
     repair: RewireNeed | None = None
 
 
+class HandOver(NamedTuple):
+    writer: str
+    path: str
+    reader: str
+
+
+class Mark(NamedTuple):
+    """What a review vouches for."""
+
+    whole: str
+    """A step is stale while this differs from its reviewed mark's."""
+    work: str
+    """The part that only an edit to its own code, command, prompt, needs or outputs changes."""
+
+    @classmethod
+    def read(cls, stored: str) -> Self:
+        whole, _, work = stored.partition(" ")
+        return cls(whole, work)
+
+    def __str__(self) -> str:
+        return f"{self.whole} {self.work}"
+
+
 def fingerprint(step: Step, code: Mapping[str, str]) -> str:
     """Changes when what the step runs, needs, produces or checks does. A new title is not a change."""
     return digest(json.dumps([step.model_dump(include=_WHAT_IT_DOES), code], sort_keys=True))
 
 
-def review_marks(workflow: Workflow, found: Surroundings, faults: list[Fault]) -> dict[str, str]:
-    """For each step, what a review vouches for. A step is stale while this differs from its reviewed mark."""
+def review_marks(workflow: Workflow, found: Surroundings, faults: list[Fault]) -> dict[str, Mark]:
     orders = {name: digest(" ".join(steps)) for name, steps in workflow.plan.routes.items()}
     marks = {step.id: [fingerprint(step, found.code[step.id])] for step in workflow.plan.steps}
     for name, steps in sorted(workflow.plan.routes.items()):
@@ -54,7 +80,18 @@ def review_marks(workflow: Workflow, found: Surroundings, faults: list[Fault]) -
             marks.get(step, []).append(f"{name} {orders[name]}")
     for fault in faults:
         marks.get(fault.step or "", []).append(fault.message.partition("\n")[0])
-    return {step: digest("\n".join(parts)) for step, parts in marks.items()}
+    return {step.id: Mark(digest("\n".join(marks[step.id])), _work(step, found)) for step in workflow.plan.steps}
+
+
+def hand_overs(workflow: Workflow) -> list[HandOver]:
+    """Each file or folder that one step writes and another needs. A need may be a folder that holds an output."""
+    found = []
+    for step in workflow.plan.steps:
+        for need in step.needs:
+            found += [HandOver(writer.id, need, step.id) for writer in workflow.producers_of(need)]
+            inside = (output for output in workflow.producers if output.startswith(f"{need}/"))
+            found += [HandOver(writer.id, path, step.id) for path in inside for writer in workflow.producers[path]]
+    return [it for it in found if it.writer != it.reader]
 
 
 def find_faults(workflow: Workflow, found: Surroundings) -> list[Fault]:
@@ -68,6 +105,11 @@ def find_faults(workflow: Workflow, found: Surroundings) -> list[Fault]:
 def mention(path: str) -> re.Pattern[str]:
     """Matches the path where a command names it, and not where it is part of a longer one."""
     return re.compile(rf"(?:(?<![\w./-])|(?<=(?<![\w./-])\./)){re.escape(path)}(?![\w./-])")
+
+
+def _work(step: Step, found: Surroundings) -> str:
+    code = {name: found.code[step.id][name] for name in found.own_code[step.id]}
+    return digest(json.dumps([step.model_dump(include=_ITS_OWN_WORK), code], sort_keys=True))
 
 
 def _missing_steps_and_routes(workflow: Workflow) -> Iterator[Fault]:

@@ -2,22 +2,26 @@
 
 from collections import defaultdict
 from datetime import datetime
+from typing import Any
 
 from pydantic import BaseModel
-from sqlmodel import col, or_, select
+from sqlmodel import col, func, or_, select
+from sqlmodel.sql.expression import Select
 
 from prefect_pulse.errors import InputError
 from prefect_pulse.ledger import lookups
 from prefect_pulse.ledger.database import reading
-from prefect_pulse.ledger.tables import Lookup, Pass, Review, ReviewStatus, Run, StepRun
+from prefect_pulse.ledger.tables import Charge, Lookup, Pass, Review, ReviewStatus, Run, StepRun
 from prefect_pulse.policy.modules import GOAL_WORK, TITLES, Module
-from prefect_pulse.policy.runs import NORMAL
+from prefect_pulse.policy.runs import NORMAL, Status
 from prefect_pulse.policy.statistics import Timed
 
 MOST_NOTES = 50
 MOST_STEP_RUNS = 20_000
 
 _HELD: tuple[ReviewStatus, ...] = ("running", "completed", "incomplete", "failed")
+_UNTOLD: tuple[Status, ...] = ("running", "skipped", "cancelled")
+"""Runs that say nothing of how a step does."""
 
 
 class ReviewNote(BaseModel):
@@ -55,18 +59,32 @@ def review_history(workflow_id: str, limit: int = MOST_NOTES, run: str | None = 
 
 
 def step_times(workflow_id: str, since: datetime) -> dict[str, list[Timed]]:
-    rows = select(StepRun.step, col(StepRun.status), StepRun.seconds).where(
-        StepRun.workflow_id == workflow_id,
-        StepRun.started_at >= since,
-        col(StepRun.origin).in_(NORMAL),
-        col(StepRun.status).not_in(("running", "skipped", "cancelled")),
-    )
+    """Each step's normal runs, oldest first."""
+    rows = _timed(workflow_id, since).order_by(col(StepRun.started_at).desc()).limit(MOST_STEP_RUNS)
     times = defaultdict(list)
     with reading() as session:
-        latest = session.exec(rows.order_by(col(StepRun.started_at).desc()).limit(MOST_STEP_RUNS)).all()
-    for step, status, seconds in reversed(latest):
-        times[step].append(Timed(status, seconds))
+        latest = session.exec(rows).all()
+    for step, status, seconds, usd in reversed(latest):
+        times[step].append(Timed(status, seconds, usd))
     return times
+
+
+def first_times(workflow_id: str, step: str, since: datetime, most: int) -> list[Timed]:
+    rows = _timed(workflow_id, since).where(StepRun.step == step).order_by(col(StepRun.started_at)).limit(most)
+    with reading() as session:
+        return [Timed(status, seconds, usd) for _, status, seconds, usd in session.exec(rows)]
+
+
+def runs_around(workflow_id: str, at: datetime, most: int) -> tuple[list[Status], list[Status]]:
+    """How the last normal runs before a moment ended, and the first ones after it."""
+    started = col(Run.started_at)
+    ended = select(col(Run.status)).where(
+        Run.workflow_id == workflow_id, col(Run.origin).in_(NORMAL), col(Run.status).not_in(_UNTOLD)
+    )
+    with reading() as session:
+        before = session.exec(ended.where(started < at).order_by(started.desc()).limit(most)).all()
+        after = session.exec(ended.where(started >= at).order_by(started).limit(most)).all()
+    return list(before), list(after)
 
 
 def was_at_work(workflow_id: str, at: datetime) -> bool:
@@ -79,6 +97,20 @@ def was_at_work(workflow_id: str, at: datetime) -> bool:
     )
     with reading() as session:
         return any(session.exec(found.limit(1)).first() for found in spans)
+
+
+def _timed(workflow_id: str, since: datetime) -> Select[str, Status, Any, Any]:
+    cost = select(func.sum(col(Charge.usd))).where(
+        Charge.workflow_id == workflow_id,
+        Charge.step == StepRun.step,
+        col(Charge.at).between(StepRun.started_at, StepRun.ended_at),
+    )
+    return select(StepRun.step, col(StepRun.status), col(StepRun.seconds), cost.scalar_subquery()).where(
+        StepRun.workflow_id == workflow_id,
+        StepRun.started_at >= since,
+        col(StepRun.origin).in_(NORMAL),
+        col(StepRun.status).not_in(_UNTOLD),
+    )
 
 
 def _note(review: Review) -> ReviewNote:
