@@ -18,7 +18,7 @@ def listings(review: Review, title: str, paths: Iterable[str], room: int, longes
     blocks = {}
     for done, path in enumerate(sorted(texts, key=lambda path: len(texts[path]))):
         share = max(0, room // (len(texts) - done) - len(path) - _FRAME)
-        blocks[path] = _block(path, texts[path], min(share, longest or share))
+        blocks[path] = _block(review, path, texts[path], min(share, longest or share))
         room -= len(blocks[path])
     return ["\n".join([f"# {title}", *(blocks[path] for path in texts)])] if texts else []
 
@@ -29,7 +29,7 @@ def _readable(review: Review, paths: Iterable[str]) -> Iterator[tuple[str, str]]
             yield path, read_file(review, path)
 
 
-def _block(path: str, text: str, share: int) -> str:
-    head = text[:share]
-    rest = f"\nCut short. read_file goes on at offset={len(head.encode())}." if head != text else ""
+def _block(review: Review, path: str, text: str, share: int) -> str:
+    head, size = text[:share], (review.workflow.folder / path).stat().st_size
+    rest = f"\nIt has {size} bytes. read_file goes on at offset={len(head.encode())}." if head != text else ""
     return f"## {path}\n````\n{head.rstrip()}\n````{rest}"

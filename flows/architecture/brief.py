@@ -32,19 +32,21 @@ def brief(review: Review, found: Sequence[Finding], steps: Mapping[str, StepFigu
         briefing.Part("Your last review", _last_review(workflow), 500, _LEDGER),
     ]
     code = (path for name in names for path in own_code(workflow, workflow.plan.step(name)))
+    needs = (path for name in names for path in workflow.plan.step(name).needs)
     return "\n\n".join(
         [
             f"{briefing.opening(review)} There is room for {count(improvements.room(workflow.id), 'proposal')}.",
             *briefing.sections(review, parts),
             *listings(review, "The plan", [PLAN], 2500),
             *listings(review, "The code of the steps that stand out", code, 7000),
+            *listings(review, "What they read", needs, 1200, longest=400),
         ]
     )
 
 
 def _figures(step: StepFigures) -> str:
     lately = [f"{measure} {value:.4g}" for measure in MEASURES if (value := step.lately(measure))]
-    return f"{step}. Lately: {', '.join(lately)}" if lately else str(step)
+    return f"{step}. Lately, and so to be beaten: {', '.join(lately)}" if lately else str(step)
 
 
 def _printed(workflow: Workflow, found: Sequence[Finding]) -> Iterator[str]:

@@ -41,7 +41,7 @@ def architecture(review: Review) -> None:
     def closing(result: Result) -> Result:
         improvements.mark_seen(workflow.id, fresh)
         thought = result.note or (reviews.current(review.row).note or "").partition(FIGURES)[0]
-        return replace(result, note=f"{thought.strip()}\n{note}".strip(), proposal=None)
+        return replace(result, note=f"{thought.strip()}\n{note}".strip())
 
     review.closing = closing
     reviews.save_note(review.row, note)  # So that the figures are there even if the model is not.

@@ -32,7 +32,9 @@ def brief(review: DriftReview) -> str:
             briefing.opening(review),
             *briefing.sections(review, parts),
             *listings(review, "Their code, as it is now", code, 12_000),
-            *listings(review, "The files between them, as last written", _handed(workflow, unread), 2500, longest=600),
+            *listings(
+                review, "What they hand over or read, as last written", _handed(workflow, unread), 2500, longest=600
+            ),
         ]
     )
 
@@ -56,6 +58,8 @@ def _definition(step: Step) -> str:
 def _handed(workflow: Workflow, unread: Sequence[Reading]) -> Iterator[str]:
     """One file stands for a folder. An output that was renamed is under its former name until the step runs."""
     former = {new: old for old, new in workflows.registration(workflow.id).renamed.items()}
-    for path in dict.fromkeys(it.path for reading in unread for it in reading.hand_overs):
+    paths = [it.path for reading in unread for it in reading.hand_overs]
+    paths += [need for reading in unread for need in workflow.plan.step(reading.step).needs]
+    for path in dict.fromkeys(paths):
         found = files_at(workflow.folder / path) or files_at(workflow.folder / former.get(path, path))
         yield from (str(file.relative_to(workflow.folder)) for file in found[-1:])

@@ -100,6 +100,7 @@ def _read(review: Review, unread: Sequence[Reading], said: list[str]) -> None:
             raise Refused(f"No verdict yet on {listing(list(turn.unread), MOST_READ)}. Give each with judge_step.")
         if left:
             timer.request_early(review.workflow.id, "edited steps are still to be read")
+        # The first time proposed in a pass is the one taken, and Goal Work knows better when there will be news.
         return replace(result, reason=" ".join([*said, result.reason, *left]), proposal=None)
 
     turn.closing = closing
