@@ -15,7 +15,7 @@ from prefect_pulse.errors import InputError
 from prefect_pulse.ledger import decisions, feedback
 from prefect_pulse.policy.actions import RunSteps
 from prefect_pulse.tasks.links import public_url
-from tests.web.asking import SEND, ask
+from tests.web.api_ledger import SEND, ask
 from tests.web.conftest import served
 
 FEEDBACK = "/api/workflows/news/feedback"

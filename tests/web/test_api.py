@@ -10,7 +10,7 @@ from prefect_pulse.policy.actions import RunSteps, StartTest
 from prefect_pulse.tasks.notify import deliver
 from tests.tasks.test_notify import Webhook, serving
 from tests.waiting import eventually
-from tests.web.asking import SEND, ask
+from tests.web.api_ledger import SEND, ask, repair_in_force
 
 NEWS = "/api/workflows/news"
 VALUES = f"{NEWS}/metrics/signups/values"
@@ -118,6 +118,29 @@ def test_a_fast_request_pulls_the_next_pass_earlier(site, make):
     after = site.owner.get(f"{NEWS}/status").json()["next_pulse"]
     assert reply.json()["next_pulse_at"] == after["at"] < before["at"]
     assert "we launched today" in after["reason"]
+
+
+def test_a_repair_is_listed_kept_and_undone_but_not_over_a_later_edit_unless_forced(site, make, cli):
+    news = make([{"id": "work", "run": "sh work.sh"}], files={"work.sh": "exit 1\n"})
+    repair_in_force(news, "work", "work.sh", "exit 1", "exit 0")
+    script, listed = news.folder / "work.sh", site.owner.get(f"{NEWS}/issues").json()
+    assert (listed, listed["closed"][0]["repair"]["can_keep"]) == (cli("issues", "news", "--json").json, True)
+
+    assert site.owner.post("/api/repairs/f1/keep").json()["state"] == "written"
+    assert script.read_text() == "exit 0\n"
+    script.write_text("echo mine\n")
+    assert (site.owner.post("/api/repairs/f1/undo").status_code, script.read_text()) == (409, "echo mine\n")
+    assert site.owner.post("/api/repairs/f1/undo", json={"force": True}).json() == {"id": "f1", "title": "Mended."}
+    assert (script.read_text(), len(site.owner.get(f"{NEWS}/issues").json()["open"])) == ("exit 1\n", 1)
+
+
+def test_undoing_a_change_is_a_change_that_can_be_undone(site, news, cli):
+    cli("autonomy", "news", "full")
+
+    undone = site.owner.post("/api/changes/c1/undo").json()
+    assert site.owner.get(f"{NEWS}/status").json()["autonomy"] == "run"
+    site.owner.post(f"/api/changes/{undone['id']}/undo")
+    assert site.owner.get(f"{NEWS}/status").json()["autonomy"] == "full"
 
 
 def test_a_mistake_gets_its_cause_and_changes_nothing(site, news, make):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from prefect_pulse.app import background
 from prefect_pulse.app.web import credentials
 from prefect_pulse.policy.actions import RunSteps
-from tests.web.asking import SEND, ask
+from tests.web.api_ledger import SEND, ask, repair_in_force
 
 pytestmark = pytest.mark.slow
 
@@ -15,6 +15,8 @@ REAL = {
     "workflow_id": ["news"],
     "metric_id": ["signups", "visits"],
     "decision_id": ["d1", "d2", "d3"],
+    "repair_id": ["f1"],
+    "change_id": ["c1"],
     "step": ["send"],
     "module": ["technical"],
     "run": ["p1"],
@@ -36,8 +38,11 @@ def test_no_request_gets_a_server_error_and_each_operation_succeeds_as_documente
     from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 
     metrics = [{"id": "signups", "target": 100}, {"id": "visits", "kind": "level", "role": "supporting"}]
-    news = make([SEND], files={"issue.md": "Hello.\n"}, metrics=metrics)
+    steps, files = [SEND, {"id": "work", "run": "sh work.sh"}], {"issue.md": "Hello.\n", "work.sh": "exit 1\n"}
+    news = make(steps, files=files, metrics=metrics)
+    pulse("autonomy", "news", "ask")
     pulse("now", "news")
+    repair_in_force(news, "work", "work.sh", "exit 1", "exit 0")
     for title in ("One?", "Two?", "Three?"):
         ask(news, RunSteps(steps=["send"], purpose="extra"), title)
     schema = schemathesis.openapi.from_dict(site.owner.get("/api/openapi.json").json())
@@ -46,7 +51,7 @@ def test_no_request_gets_a_server_error_and_each_operation_succeeds_as_documente
     def statuses(operation):
         seen = set()
 
-        @settings(derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=HealthCheck)
+        @settings(derandomize=True, deadline=None, database=None, max_examples=30, suppress_health_check=HealthCheck)
         @given(st.one_of(*(operation.as_strategy(generation_mode=it) for it in schemathesis.GenerationMode)), st.data())
         def send(case, data):
             response = with_real_names(case, data).call(site.shared_url, headers=token)

@@ -17,7 +17,7 @@ from prefect_pulse.app.web import credentials
 from prefect_pulse.ledger import decisions, passes, serving
 from prefect_pulse.policy.actions import RunSteps
 from tests.waiting import PATIENCE_SECONDS, eventually
-from tests.web.asking import SEND, ask
+from tests.web.api_ledger import SEND, ask
 
 pytestmark = pytest.mark.slow
 

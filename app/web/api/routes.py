@@ -6,7 +6,7 @@ from fastapi.security import HTTPBearer
 
 from prefect_pulse.app.web import standalone
 from prefect_pulse.app.web.access import REPORTS
-from prefect_pulse.app.web.api import decisions, reports, workflows
+from prefect_pulse.app.web.api import decisions, reports, upkeep, workflows
 from prefect_pulse.app.web.problems import Problem
 
 DESCRIPTION = (
@@ -16,6 +16,7 @@ DESCRIPTION = (
 TAGS = [
     {"name": "Workflows", "description": "For the owner's token."},
     {"name": "Decisions", "description": "For the owner's token."},
+    {"name": "Upkeep", "description": "For the owner's token."},
     {"name": REPORTS, "description": "For either token. The reporter's can do nothing else."},
 ]
 
@@ -25,7 +26,7 @@ router = APIRouter(
     responses={"4XX": {"model": Problem, "description": "It was refused, and nothing was done."}},
     generate_unique_id_function=lambda route: route.name,
 )
-for part in (workflows, decisions, reports):
+for part in (workflows, decisions, upkeep, reports):
     router.include_router(part.router)
 
 
