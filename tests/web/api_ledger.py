@@ -8,6 +8,7 @@ from prefect_pulse.policy.patches import Edit, Patch
 from prefect_pulse.tasks.binding import as_it_stands
 
 SEND = {"id": "send", "run": "cat issue.md >> sent", "needs": ["issue.md"], "effects": "outward"}
+WORK = {"id": "work", "run": "sh work.sh", "effects": "none"}
 
 
 def ask(workflow, action, title="Send the issue?"):

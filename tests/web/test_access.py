@@ -184,8 +184,8 @@ def test_a_port_in_use_is_passed_over_unless_it_was_asked_for(cli, monkeypatch):
         monkeypatch.setattr(server, "USUAL_PORT", taken := other.getsockname()[1])
         with server.listen() as listener:
             host, port = listener.getsockname()
-        replies = [cli("serve", "--port", number) for number in (taken, 70000)]
+        replies = [cli("serve", *flag) for flag in (("--port", taken), ("--port", 70000), ("--prefect-port", taken))]
 
     assert (host, port != taken) == ("127.0.0.1", True)
-    assert [(reply.code, "Choose another" in reply.err) for reply in replies] == [(2, True)] * 2
+    assert [(reply.code, "Choose another" in reply.err) for reply in replies] == [(2, True)] * 3
     assert (cli("login").code, "pulse serve" in cli("login").err) == (1, True)

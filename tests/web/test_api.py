@@ -10,7 +10,7 @@ from prefect_pulse.policy.actions import RunSteps, StartTest
 from prefect_pulse.tasks.notify import deliver
 from tests.tasks.test_notify import Webhook, serving
 from tests.waiting import eventually
-from tests.web.api_ledger import SEND, ask, repair_in_force
+from tests.web.api_ledger import SEND, WORK, ask, repair_in_force
 
 NEWS = "/api/workflows/news"
 VALUES = f"{NEWS}/metrics/signups/values"
@@ -121,7 +121,7 @@ def test_a_fast_request_pulls_the_next_pass_earlier(site, make):
 
 
 def test_a_repair_is_listed_kept_and_undone_but_not_over_a_later_edit_unless_forced(site, make, cli):
-    news = make([{"id": "work", "run": "sh work.sh"}], files={"work.sh": "exit 1\n"})
+    news = make([WORK], files={"work.sh": "exit 1\n"})
     repair_in_force(news, "work", "work.sh", "exit 1", "exit 0")
     script, listed = news.folder / "work.sh", site.owner.get(f"{NEWS}/issues").json()
     assert (listed, listed["closed"][0]["repair"]["can_keep"]) == (cli("issues", "news", "--json").json, True)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from prefect_pulse.app import background
 from prefect_pulse.app.web import credentials
 from prefect_pulse.policy.actions import RunSteps
-from tests.web.api_ledger import SEND, ask, repair_in_force
+from tests.web.api_ledger import SEND, WORK, ask, repair_in_force
 
 pytestmark = pytest.mark.slow
 
@@ -38,8 +38,7 @@ def test_no_request_gets_a_server_error_and_each_operation_succeeds_as_documente
     from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 
     metrics = [{"id": "signups", "target": 100}, {"id": "visits", "kind": "level", "role": "supporting"}]
-    steps, files = [SEND, {"id": "work", "run": "sh work.sh"}], {"issue.md": "Hello.\n", "work.sh": "exit 1\n"}
-    news = make(steps, files=files, metrics=metrics)
+    news = make([SEND, WORK], files={"issue.md": "Hello.\n", "work.sh": "exit 1\n"}, metrics=metrics)
     pulse("autonomy", "news", "ask")
     pulse("now", "news")
     repair_in_force(news, "work", "work.sh", "exit 1", "exit 0")
