@@ -7,8 +7,10 @@ from prefect_pulse.policy.redaction import Redactor
 from prefect_pulse.policy.schedule import overridden_by_guards
 from prefect_pulse.tasks.inspection import inspect
 from prefect_pulse.tasks.sampling import read_file
+from prefect_pulse.tasks.sandbox.hosts import parse
 from prefect_pulse.tasks.secrets import Secrets
 from prefect_pulse.wording import count, listing
+from prefect_pulse.workflow.codebase import Codebase
 from prefect_pulse.workflow.folder import Workflow
 from prefect_pulse.workflow.metric import FileSource, Metric
 
@@ -47,6 +49,11 @@ def _hints(workflow: Workflow) -> list[str]:
     hints = []
     if undeclared := [step.id for step in workflow.plan.steps if step.effects is None]:
         hints.append(f'With no "effects" on {listing(undeclared)}, Pulse always asks before a run of its own.')
+    for step in workflow.plan.steps:
+        if wrong := [entry for entry in step.hosts if parse(entry) is None]:
+            hints.append(f'Step "{step.id}": {listing(wrong)} under "hosts" opens nothing. Write HOST or HOST:PORT.')
+        if step.deployment and not (step.source and Codebase(workflow, step).root.is_dir()):
+            hints.append(f'Step "{step.id}" cannot be repaired until its "source" names the folder of its code.')
     if unset := sorted(Secrets(workflow).in_blocks):
         hints.append(f"Not in the environment or the env_file, so a Prefect Secret block is needed: {listing(unset)}.")
     if not workflow.soul.primary:

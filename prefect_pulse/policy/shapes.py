@@ -61,7 +61,7 @@ class Shape(BaseModel):
 
 
 def shape_of(name: str, text: str) -> Shape:
-    with suppress(ValueError, csv.Error, RecursionError):
+    with suppress(ValueError, OverflowError, csv.Error, RecursionError):
         if (data := _parsed(PurePosixPath(name).suffix.lower(), text)) is not None:
             leaves, lengths = defaultdict[str, list[object]](list), [0]
             _gather(data, "", leaves, lengths)

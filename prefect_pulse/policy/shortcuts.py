@@ -142,12 +142,15 @@ def _is_idle(statement: ast.stmt) -> bool:
         case ast.Pass() | ast.Continue() | ast.Break() | ast.Return(value=None):
             return True
         case ast.Expr(value=value) | ast.Raise(exc=ast.expr() as value):
-            return _called(value) in _TALK or _exits_well(value)
+            is_blank = isinstance(value, ast.Call) and _called(value) == "append" and all(map(_is_blank, value.args))
+            return _called(value) in _TALK or _exits_well(value) or is_blank
         case ast.Return(value=ast.expr() as value) | ast.Assign(value=value) | ast.AugAssign(value=value):
-            return not any(isinstance(it, ast.Call | ast.Subscript) for it in ast.walk(value)) and not _exit_code(
-                statement
-            )
+            return _is_blank(value) and not _exit_code(statement)
     return False
+
+
+def _is_blank(value: ast.expr) -> bool:
+    return not any(isinstance(it, ast.Call | ast.Subscript) for it in ast.walk(value))
 
 
 def _exit_code(statement: ast.stmt) -> bool:

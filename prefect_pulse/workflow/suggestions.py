@@ -15,7 +15,7 @@ _READ_IN_SHELL = re.compile(r"\$\{?([A-Z][A-Z0-9_]+)")
 # NAME="${NAME:-default}" and ?KEY=$KEY still read the variable from outside.
 _SET_IN_SHELL = re.compile(r"""(?<![^\s;(])(?:(\w+)=(?!"?\$\{?\1\b)|(?:for|read(?: -r)?) (\w+))""")
 _ALWAYS_THERE = re.compile(r"HOME|PATH|PWD|USER|SHELL|LANG|TMPDIR|TZ|RANDOM|BASH_\w+|PULSE_\w+")
-_HOST = re.compile(r"\bhttps?://(?:[^\s/@\"']+@)?([a-z0-9][a-z0-9.-]*[a-z0-9])", re.IGNORECASE)
+_HOST = re.compile(r"\bhttps?://(?:[^\s/@\"']+@)?([a-z0-9][a-z0-9.-]*[a-z0-9](?::\d+)?)", re.IGNORECASE)
 _REACHES_OUT = re.compile(
     r"smtplib|sendmail|\bmail -s|\.(?:post|put|patch|delete|publish|upload\w*|send\w*|to_sql|commit)\("
     r"|-X ?(?:POST|PUT|DELETE)|curl .*(?:--data|-d |-F )|method=[\"'](?:POST|PUT)|\b(?:INSERT INTO|DELETE FROM)\b"
