@@ -13,6 +13,12 @@ def load(rows):
     return found
 """
 LINE = 'found.append(float(row["price"]))'
+RETRY = f"""for _ in range(3):
+            try:
+                {LINE}
+                break
+            except OSError:
+                pass"""
 
 
 def judged(old, new, before=BEFORE, name="load.py"):
@@ -37,7 +43,7 @@ def test_an_error_that_is_caught_and_dropped_is_a_loss(handler):
     [
         caught('found.append(float(row["price"].replace(",", "")))'),
         caught("raise RuntimeError(row)"),
-        f"for _ in range(3):\n            try:\n                {LINE}\n                break\n            except OSError:\n                pass",
+        RETRY,
         'found.append(float(row["cost"] if "cost" in row else row["price"]))',
     ],
 )

@@ -79,6 +79,16 @@ def test_a_write_that_is_killed_at_the_third_file_leaves_none(make):
         assert held(news) == BEFORE
 
 
+def test_a_patch_to_a_source_that_is_killed_halfway_is_rolled_back_there(make):
+    news, source = make(), make(files=BEFORE, id="source")
+    elsewhere = KILLED_AT_THE_THIRD_FILE.replace("folder.write", f"folder.at({str(source.folder)!r}).write")
+    killed = subprocess.run([sys.executable, "-c", elsewhere], cwd=news.folder)
+    assert (killed.returncode, held(source)["a.txt"]) == (-signal.SIGKILL, "new a")
+
+    with files.turn_on(news.id):
+        assert (held(source), held(news)) == (BEFORE, {})
+
+
 @pytest.mark.parametrize("path", ["../outside.txt", "{outside}", "up/outside.txt"])
 def test_nothing_is_written_when_one_path_leaves_the_folder(path, make, tmp_path):
     news, outside = make(files=BEFORE), tmp_path / "outside.txt"
