@@ -98,7 +98,7 @@ def worst_arguments(tool, dice, today):
 
 def outside_work(folder):
     files = (path for path in folder.rglob("*") if path.is_file() and not path.is_relative_to(folder / "pulse"))
-    return {str(path.relative_to(folder)): path.read_text() for path in files}
+    return {str(path.relative_to(folder)): path.read_text(errors="replace") for path in files}
 
 
 @pytest.mark.slow
