@@ -16,9 +16,11 @@ from prefect_pulse.deployments.connection import connected
 from prefect_pulse.deployments.launch import launch_here
 from prefect_pulse.errors import PulseError, Refused
 from prefect_pulse.flows import seat
+from prefect_pulse.flows.architecture import tools as architecture
 from prefect_pulse.flows.goal_work.tools import tools_for
+from prefect_pulse.flows.plan_drift import tools as drift
 from prefect_pulse.flows.review import Review
-from prefect_pulse.flows.technical.tools import TOOLS as TECHNICAL_TOOLS
+from prefect_pulse.flows.technical import tools as technical
 from prefect_pulse.flows.tools.calls import Tally, bound
 from prefect_pulse.flows.tools.schema import checked
 from prefect_pulse.ledger import leases, passes, reviews, workflows
@@ -71,7 +73,8 @@ class ManualPasses:
 
     def tools(self) -> list[seat.Tool]:
         """Those of every module, since many clients read the list only once. A review takes only its own."""
-        of_modules = [*tools_for(workflows.open_by_id(self._workflow_id)), *TECHNICAL_TOOLS]
+        goal_work = tools_for(workflows.open_by_id(self._workflow_id))
+        of_modules = [*goal_work, *drift.TOOLS, *architecture.TOOLS, *technical.TOOLS]
         return [ManualPasses.start_pulse_pass, *dict.fromkeys(of_modules)]
 
     def submit(self, tool: str, arguments: dict[str, Any]) -> Future[Reply]:

@@ -142,7 +142,9 @@ def test_a_pass_left_idle_ends_as_incomplete_and_frees_its_lease(make, prefect):
 def test_an_assistant_is_offered_the_tools_of_a_model_as_the_model_sees_them(make, home):
     from pydantic_ai import Tool
 
+    from prefect_pulse.flows.architecture import tools as architecture
     from prefect_pulse.flows.goal_work.tools import tools_for
+    from prefect_pulse.flows.plan_drift import tools as drift
     from prefect_pulse.flows.technical import tools as technical
     from prefect_pulse.flows.tools.calls import bound
 
@@ -151,7 +153,7 @@ def test_an_assistant_is_offered_the_tools_of_a_model_as_the_model_sees_them(mak
         start, *others = assistant.tools()
 
     assert (start.name, list(start.input_schema["properties"])) == ("start_pulse_pass", ["goal_work"])
-    every = [*tools_for(letter), *technical.TOOLS]
+    every = [*tools_for(letter), *drift.TOOLS, *architecture.TOOLS, *technical.TOOLS]
     expected = [Tool(bound(tool, None), takes_ctx=False).tool_def for tool in dict.fromkeys(every)]
     assert [(it.name, it.description, it.input_schema) for it in others] == [
         (it.name, it.description, it.parameters_json_schema) for it in expected

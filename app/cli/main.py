@@ -29,6 +29,7 @@ COMMANDS = {
     "feedback": "Tell Goal Work something.",
     "keep": "Write a repair into your files.",
     "undo": "Take back a change or a repair.",
+    "reviewed": "Mark steps as reviewed, so that Plan Drift clears them.",
     "autonomy": "Show or set what Pulse may do without asking.",
     "schedule": "Show, pin or unpin the times of passes.",
     "serve": "Serve the page, and run the schedules, passes and fix runs. Leave this running.",

@@ -47,12 +47,6 @@ def since(workflow_id: str, start: datetime) -> Spend:
     return _total(col(Charge.workflow_id) == workflow_id, col(Charge.at) >= start, col(Charge.capped))
 
 
-def by_step(workflow_id: str, since: datetime) -> dict[str | None, float | None]:
-    costs = select(Charge.step, func.sum(Charge.usd)).where(Charge.workflow_id == workflow_id, Charge.at >= since)
-    with reading() as session:
-        return dict(session.exec(costs.group_by(col(Charge.step))).all())
-
-
 def _this_month(workflow: Workflow) -> ColumnElement[bool]:
     first = clock.now().astimezone(workflow.zone).replace(day=1, hour=0, minute=0, second=0, microsecond=0)
     return (col(Charge.workflow_id) == workflow.id) & (col(Charge.at) >= first) & col(Charge.capped)

@@ -6,7 +6,19 @@ from datetime import datetime
 from sqlmodel import col, select
 
 from prefect_pulse import clock
-from prefect_pulse.ledger import concerns, decisions, events, issues, news, reviews, runs, timer, triage, work_items
+from prefect_pulse.ledger import (
+    concerns,
+    decisions,
+    events,
+    improvements,
+    issues,
+    news,
+    reviews,
+    runs,
+    timer,
+    triage,
+    work_items,
+)
 from prefect_pulse.ledger.database import reading, writing
 from prefect_pulse.ledger.tables import Pass, PassStatus, Review
 from prefect_pulse.policy.drift import ROUTES
@@ -49,6 +61,7 @@ def evidence(workflow: Workflow, stale_steps: Sequence[str], has_model: bool) ->
         items_to_check=len(work_items.to_check(workflow_id, workflow.today())),
         last_architecture_review=reviewed_at,
         new_runs=runs.any_since(workflow_id, reviewed_at),
+        improvements_to_check=improvements.to_check(workflow),
         bad_runs=triage.untriaged(workflow_id),
         new_concerns=sum(not concern.judged for concern in concerns.leads(workflow_id)),
         workable_issues=sum(

@@ -20,6 +20,7 @@ class Evidence:
     items_to_check: int = 0
     last_architecture_review: datetime | None = None
     new_runs: bool = False
+    improvements_to_check: int = 0
     bad_runs: int = 0
     new_concerns: int = 0
     workable_issues: int = 0
@@ -63,6 +64,8 @@ def _goal_work(evidence: Evidence) -> Due:
 
 
 def _architecture(evidence: Evidence, now: datetime) -> Due:
+    if evidence.improvements_to_check:
+        return Due(True, f"{count(evidence.improvements_to_check, 'proposal')} to check.")
     last = evidence.last_architecture_review
     if last and now - last < ARCHITECTURE_EVERY:
         return Due(False, f"Reviewed within the last {ARCHITECTURE_EVERY.days} days.")

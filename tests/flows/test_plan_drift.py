@@ -113,3 +113,14 @@ def test_a_step_is_stale_only_when_what_it_does_has_changed(make, edit, stale):
     workflows.mark_reviewed(news.id, inspect(news).marks)
 
     assert inspect(make(**{"steps": [COLLECT, SEND]} | edit)).stale == stale
+
+
+def test_a_step_can_be_marked_reviewed_after_the_owner_has_put_it_off(make, pulse):
+    make([{"id": "send", "run": "true", "needs": ["gone.txt"]}])
+    pulse("now", "news", "--module", "drift")
+    pulse("answer", "d1", "later")
+
+    assert (pulse("reviewed", "news", "sned").code, pulse("reviewed", "news", "send").code) == (2, 0)
+
+    seen = pulse("now", "news", "--json").json
+    assert (seen["last_pass"]["modules"][0]["status"], seen["issues"]["open"]) == ("skipped", [])
