@@ -34,11 +34,12 @@ def amend(decision: Decision, option_id: str, amendment: Amendment, workflow: Wo
         if action is None:
             raise InputError(f'"{option.id}" does nothing, so there is nothing to edit or declare.')
         held = still_holds(decision.question, decision.binding, workflow)
-        writes: dict[str, bytes] = {}
+        writes: dict[str, bytes | str] = {}
         if amendment.runs is not None:
             action = _with_runs(action, amendment.runs)
         if amendment.draft is not None:
-            action, writes = _with_draft(action, amendment.draft, decision, workflow)
+            action, draft = _with_draft(action, amendment.draft, decision, workflow)
+            writes |= draft
         if amendment.effects and held:  # Otherwise it would vouch for a step that the owner has not seen.
             writes |= _declared(action, amendment.effects, workflow)
         folder.write(f"Your edits in answering {decision.ref}", writes, by_owner=True)
@@ -63,13 +64,13 @@ def _with_draft(action: Action, text: bytes, decision: Decision, workflow: Workf
     return action.model_copy(update={"inputs": action.inputs | {draft[0]: path}}), {path: text}
 
 
-def _declared(action: Action, effects: Effects, workflow: Workflow) -> dict[str, bytes]:
+def _declared(action: Action, effects: Effects, workflow: Workflow) -> dict[str, str]:
     if isinstance(action, CallTool) and workflow.config.server(action.server).effects_of(action.tool) is None:
         place = ("mcp_servers", action.server, "tools", action.tool)
-        return {CONFIG: set_value(workflow.text(CONFIG), place, effects).encode()}
+        return {CONFIG: set_value(workflow.text(CONFIG), place, effects)}
     steps = workflow.plan.steps
     named = action.steps if isinstance(action, RunSteps) else []
     undeclared = [index for index, step in enumerate(steps) if step.id in named and step.effects is None]
     if len(undeclared) != 1:
         raise InputError("--declare goes with the approval of one step or tool that does not declare its effects.")
-    return {PLAN: set_value(workflow.text(PLAN), ("steps", undeclared[0], "effects"), effects).encode()}
+    return {PLAN: set_value(workflow.text(PLAN), ("steps", undeclared[0], "effects"), effects)}

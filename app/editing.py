@@ -1,10 +1,8 @@
 """An owner's edits to their own files. Each is checked whole before it is written, and can be undone."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
-from pathlib import Path
 
 from pydantic import JsonValue
 
@@ -63,7 +61,7 @@ def editing(workflow: Workflow, title: str) -> Iterator[Draft]:
         yield draft
         parse(Config, draft.config_text, CONFIG)
         after = {CONFIG: draft.config_text, SOUL: draft.soul}
-        edited = {name: _encoded(text, folder.path / name) for name, text in after.items() if text != before[name]}
+        edited = {name: text for name, text in after.items() if text != before[name]}
         draft.change = folder.write(title, edited, by_owner=True)
 
 
@@ -78,8 +76,3 @@ def existing_metric(config: Config, metric_id: str, kind: Kind | None) -> Metric
             "To add a new one, give its --kind."
         )
     return None
-
-
-def _encoded(text: str, path: Path) -> bytes:
-    """In the encoding that the file was read in, so that a byte order mark survives."""
-    return text.encode(json.detect_encoding(path.read_bytes() if path.exists() else b""), errors="replace")

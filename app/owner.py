@@ -156,6 +156,7 @@ def _write_answer(
     if decision.state == "open" and isinstance(action, SetRule) and action.how == "reword" and note:
         edits.edited_soul(workflow, action.with_note(note))  # refuses wording that could not be saved
     if amendment:
+        decisions.check_note(decision.option(option), note)  # before anything is written
         amend(decision, option, amendment, workflow)
     return decisions.answer(decision.ref, option, note)
 

@@ -68,7 +68,7 @@ def _edit(action: actions.EditFile, workflow: Workflow, pass_id: int | None) -> 
     with files.turn_on(workflow.id) as folder:
         planned = assess(action, workflow)
         title = f"Changed {action.path}: {action.why}"
-        change = folder.write(title, {action.path: planned.after.encode()}, announced=True)
+        change = folder.write(title, {action.path: planned.after}, announced=True)
         if change is None:
             return Outcome(f"{action.path} is like that already.")
         try:
@@ -102,12 +102,12 @@ def _write(
             return Outcome(f"Wrote {action.path}.", files=[action.path])
         case actions.RewireNeed():
             title = f'Rewired step "{action.step}" to need {action.new}, since {action.old} was renamed.'
-            folder.write(title, {PLAN: edits.rewired_plan(workflow, action).encode()}, key=action.key, announced=True)
+            folder.write(title, {PLAN: edits.rewired_plan(workflow, action)}, key=action.key, announced=True)
             return Outcome(title)
         case actions.SetRule():
             done = {"confirm": "Confirmed", "remove": "Removed", "reword": "Reworded"}[action.how]
             title = f'{done} the rule "{one_line(action.rule, 200)}" in {SOUL}.'
-            change = folder.write(title, {SOUL: edits.edited_soul(workflow, action).encode()})
+            change = folder.write(title, {SOUL: edits.edited_soul(workflow, action)})
             return Outcome(f"{title} To take it back: pulse undo {change.ref}" if change else title)
 
 

@@ -1,5 +1,6 @@
 """The one writer of a workflow's files: journalled, whole or not at all, and with undo."""
 
+import json
 import os
 import shutil
 from collections.abc import Iterator, Mapping
@@ -16,8 +17,8 @@ from prefect_pulse.wording import listing
 from prefect_pulse.workflow.folder import digest
 from prefect_pulse.workflow.paths import confine
 
-Contents = Mapping[str, bytes | None]
-"""What each path is to hold. None removes the file."""
+Contents = Mapping[str, bytes | str | None]
+"""What each path is to hold. Text keeps the file's encoding and byte order mark. None removes the file."""
 
 _DRAFT = ".pulse-draft"
 """One name will do, since writers take turns, and it lets a roll-back clear up after a kill."""
@@ -110,7 +111,7 @@ class Folder:
 
     def _versions(self, contents: Contents) -> dict[str, list[str | None]]:
         try:
-            versions = {name: [store_version(self._read(name)), store_version(new)] for name, new in contents.items()}
+            versions = {name: _pair(self._read(name), new) for name, new in contents.items()}
         except OSError as error:
             raise InputError(f"Cannot write {listing(list(contents))}: {error.strerror}.") from None
         return {name: pair for name, pair in versions.items() if pair[0] != pair[1]}
@@ -155,6 +156,11 @@ def store_version(content: bytes | None) -> str | None:
     if not version_file(version).exists():
         _put(version_file(version), content, draft_name=uuid4().hex)
     return version
+
+
+def _pair(old: bytes | None, new: bytes | str | None) -> list[str | None]:
+    content = new.encode(json.detect_encoding(old or b""), errors="replace") if isinstance(new, str) else new
+    return [store_version(old), store_version(content)]
 
 
 def _fetch(version: str | None) -> bytes | None:

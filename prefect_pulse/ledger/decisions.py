@@ -9,7 +9,7 @@ from prefect_pulse.errors import InputError, Refused
 from prefect_pulse.ledger import events, news, outbox, timer
 from prefect_pulse.ledger.database import reading, writing
 from prefect_pulse.ledger.tables import Decision, DecisionState
-from prefect_pulse.policy.actions import Question
+from prefect_pulse.policy.actions import Option, Question
 from prefect_pulse.policy.modules import GOAL_WORK, Module
 from prefect_pulse.workflow.folder import EDITED
 
@@ -48,10 +48,7 @@ def answer(ref: str, option_id: str, note: str | None) -> Decision:
     with writing() as session:
         decision = get(ref)
         option = decision.option(option_id)
-        if option.needs_note and not (note or "").strip():
-            raise InputError(f'"{option.id}" needs your words. Add them with --note "TEXT".')
-        if len(note or "") > MAX_NOTE:
-            raise InputError(f"A note holds at most {MAX_NOTE:,} characters. Shorten it.")
+        check_note(option, note)
         if not _claim(decision, "open", state="answered", answer=option.id, note=note, answered_at=clock.now()):
             said = f'was answered with "{decision.answer}"' if decision.answer else "was withdrawn"
             raise InputError(f"{decision.ref} {said}. {decision.outcome}".strip())
@@ -63,6 +60,13 @@ def answer(ref: str, option_id: str, note: str | None) -> Decision:
         events.add(decision.workflow_id, "pulse.decision.answered", id=decision.ref, answer=option.id)
         session.refresh(decision)
     return decision
+
+
+def check_note(option: Option, note: str | None) -> None:
+    if option.needs_note and not (note or "").strip():
+        raise InputError(f'"{option.id}" needs your words. Add them with --note "TEXT".')
+    if len(note or "") > MAX_NOTE:
+        raise InputError(f"A note holds at most {MAX_NOTE:,} characters. Shorten it.")
 
 
 def amend(decision: Decision, question: Question, binding: str) -> None:

@@ -15,7 +15,8 @@ _SHAPES = [
     _URL_PASSWORD,
     re.compile(r"(?P<secret>-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[\w\s+/=:,\\]*(?:-----END [A-Z ]{0,50}-----)?)"),
     re.compile(
-        r"\b(?P<secret>(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|pn[ub]_|AIza|SG\.)"
+        r"\b(?P<secret>(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|pn[ub]_|AIza|SG\."
+        r"|pulse_(?:owner|reporter)_)"
         r"(?=[\w.-]{0,60}[A-Z\d])[\w.-]{16,}|A[KS]IA[A-Z0-9]{16}|eyJ[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]+)"
     ),
     re.compile(r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/(?P<secret>[\w/-]{16,})"),

@@ -111,3 +111,13 @@ def test_no_private_file_goes_into_a_scratch_copy_or_comes_back_from_it(make, tm
     for name in ("out/issue.md", "token.new", ".cache"):
         (scratch.path / name).write_text("new")
     assert scratch.written() == {"out/issue.md": b"new"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_text_is_written_in_the_encoding_that_the_file_has(make, encoding):
+    news = make()
+    (news.folder / "soul.md").write_text("Be brief.", encoding=encoding)
+
+    write(news, {"soul.md": "Be naïve."})
+
+    assert (news.folder / "soul.md").read_bytes() == "Be naïve.".encode(encoding)
