@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from sqlmodel import col, delete, select, update
 
 from prefect_pulse import clock
-from prefect_pulse.ledger import leases
+from prefect_pulse.ledger import leases, whereabouts
 from prefect_pulse.ledger.database import reading, writing
 from prefect_pulse.ledger.tables import Notice
 
@@ -65,8 +65,10 @@ def alarms(workflow_id: str) -> list[Notice]:
 
 
 def workflows_with_due() -> list[str]:
+    """Not another machine's, since only a workflow's folder says where its notices go."""
     with reading() as session:
-        return sorted(set(session.exec(select(Notice.workflow_id).where(col(Notice.send_at) <= clock.now()))))
+        waiting = set(session.exec(select(Notice.workflow_id).where(col(Notice.send_at) <= clock.now())))
+    return sorted(filter(whereabouts.is_here, waiting))
 
 
 def due(workflow_id: str) -> list[Notice]:
