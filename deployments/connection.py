@@ -18,16 +18,23 @@ def set_prefect_home() -> None:
     os.environ.setdefault("PREFECT_HOME", str(embedded.prefect_home()))
 
 
-@contextmanager
-def connected() -> Iterator[None]:
+def owners_server() -> str | None:
     set_prefect_home()
 
-    from prefect.settings import get_current_settings, temporary_settings
+    from prefect.settings import get_current_settings
 
-    if url := get_current_settings().api.url:
+    return get_current_settings().api.url
+
+
+@contextmanager
+def connected() -> Iterator[None]:
+    if url := owners_server():
         _require_reachable(url)
         yield
         return
+
+    from prefect.settings import temporary_settings
+
     # A proxy must not see the password.
     os.environ["no_proxy"] = ",".join(filter(None, (os.getenv("no_proxy") or os.getenv("NO_PROXY"), "127.0.0.1")))
     with embedded.in_use() as url, temporary_settings({"api.url": url, "api.auth_string": embedded.credentials()}):

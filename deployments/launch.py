@@ -1,4 +1,4 @@
-"""The one way to start a flow: through the API when `pulse serve` can run it, and otherwise in this process."""
+"""The one way to start a flow: through the API when a runner or a worker can run it, and otherwise in this process."""
 
 import logging
 import os
@@ -9,15 +9,19 @@ from typing import TYPE_CHECKING, Any
 from prefect_pulse.deployments.connection import connected
 from prefect_pulse.errors import PulseError
 from prefect_pulse.ledger import passes, reviews, runs, serving
+from prefect_pulse.ledger.database import is_shared
 from prefect_pulse.policy.modules import TITLES
 from prefect_pulse.settings import settings
 from prefect_pulse.workflow.deployments import FlowName
 from prefect_pulse.workflow.folder import Workflow
 
 if TYPE_CHECKING:
-    from prefect.client.schemas import State
+    from prefect.client.orchestration import SyncPrefectClient
+    from prefect.client.schemas import FlowRun, State
 
 POLL_SECONDS = 0.2
+TAKEN_WITHIN_SECONDS = 3
+"""After this, a run that is still waiting is left to wait only if a runner or a worker polls its deployment."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ def launch_here(flow: FlowName, parameters: dict[str, Any]) -> "State[Any]":
     from prefect_pulse.tasks.notify import deliver
 
     state: State[Any] = flow_named(flow)(**parameters, return_state=True)
-    if not serving.services():
+    if is_shared() or not serving.services():  # Another machine's service sends no notice of this one's.
         bury_the_dead()
         send_events()
         deliver()
@@ -82,11 +86,11 @@ def _through_the_api(flow: FlowName, workflow: Workflow, parameters: dict[str, A
         if deployment is None:
             return None
         run, shown = client.create_flow_run_from_deployment(deployment.id, parameters=parameters), None
-        logging.getLogger(__name__).info("Handed to pulse serve…")
+        pool, patience = deployment.work_pool_name, time.monotonic() + TAKEN_WITHIN_SECONDS
+        logging.getLogger(__name__).info(f"Handed to the work pool {pool}…" if pool else "Handed to pulse serve…")
         try:
             while not has_ended(run := client.read_flow_run(run.id)):
-                if run.state and run.state.is_scheduled() and not is_served(workflow):
-                    client.delete_flow_run(run.id)  # The service stopped before it took the run.
+                if time.monotonic() > patience and _is_stranded(client, run, workflow) and _take_back(client, run):
                     return None
                 if not serving.services():
                     bury_the_dead()
@@ -96,6 +100,23 @@ def _through_the_api(flow: FlowName, workflow: Workflow, parameters: dict[str, A
             client.set_flow_run_state(run.id, Cancelling(message="Stopped from the command line."))
             raise
     return run.state
+
+
+def _is_stranded(client: "SyncPrefectClient", run: "FlowRun", workflow: Workflow) -> bool:
+    if not (run.state and run.state.is_scheduled() and run.deployment_id):
+        return False
+    return not is_served(workflow) or client.read_deployment(run.deployment_id).status != "READY"
+
+
+def _take_back(client: "SyncPrefectClient", run: "FlowRun") -> bool:
+    """Prefect lets only one make a run Pending, so a worker that takes it at this very moment keeps it."""
+    from prefect.client.schemas.responses import SetStateStatus
+    from prefect.states import Pending
+
+    if is_ours := client.set_flow_run_state(run.id, Pending()).status == SetStateStatus.ACCEPT:
+        logging.getLogger(__name__).info("Nothing has taken it, so it runs here.")
+        client.delete_flow_run(run.id)
+    return is_ours
 
 
 def _show_progress(workflow: Workflow, flow_run_id: str, shown: str | None) -> str | None:

@@ -4,28 +4,31 @@ import asyncio
 import logging
 import os
 import sys
+import time
 from uuid import UUID
 
 import anyio
-import httpx
 from anyio.abc import Process, TaskStatus
+from prefect.client.orchestration import PrefectClient
 from prefect.client.schemas import FlowRun
-from prefect.deployments.runner import RunnerDeployment
+from prefect.client.schemas.filters import FlowRunFilter
 from prefect.runner import Runner
 from prefect.runner._process_manager import ProcessHandle
 from prefect.settings import get_current_settings
 
+from prefect_pulse import clock
+from prefect_pulse.tasks.prefect_api import PAGE, PULSE_FLOWS
+
 POLL_SECONDS = 1
 RESTART_SECONDS = 5
+READY_SECONDS = 40
+"""Prefect shows a deployment as Not ready when nothing has polled it for a minute."""
 
 
-class _Registered(RunnerDeployment):
-    """A runner registers whatever it is given, which takes a tenth of a second. This one is registered already."""
-
-    id: UUID
-
-    async def aapply(self, *_: object, **__: object) -> UUID:
-        return self.id
+async def any_run_is_due(client: PrefectClient) -> bool:
+    """A runner's own poll writes to each of its deployments. This question costs the same however many there are."""
+    due = {"state": {"type": {"any_": ["SCHEDULED"]}}, "next_scheduled_start_time": {"before_": clock.now()}}
+    return await client.count_flow_runs(flow_filter=PULSE_FLOWS, flow_run_filter=FlowRunFilter.model_validate(due)) > 0
 
 
 class _WarmStarter:
@@ -62,30 +65,21 @@ class StandingRunner:
 
     def __init__(self, name: str) -> None:
         self._name = name
-        self._deployments: dict[UUID, _Registered] = {}
+        self._polled: set[UUID] = set()
         self._runner: Runner | None = None
         self._starter = _WarmStarter()
-        self._draining = False
-
-    async def add(self, deployment_id: UUID, name: str) -> None:
-        if deployment_id not in self._deployments:
-            self._deployments[deployment_id] = _Registered(id=deployment_id, name=name)
-            if self._runner:
-                await self._runner.aadd_deployment(self._deployments[deployment_id])
+        self._draining = asyncio.Event()
+        self._poll_by = 0.0
 
     async def run(self) -> None:
-        while not self._draining:
-            # A prefetched run can start a moment early, when the ledger says that nothing is due.
-            self._runner = runner = Runner(
-                self._name, query_seconds=POLL_SECONDS, prefetch_seconds=0, pause_on_shutdown=False
-            )
-            for deployment in list(self._deployments.values()):
-                await runner.aadd_deployment(deployment)
+        """Runner.start would take over SIGTERM, and Runner.stop would cancel a send half way."""
+        while not self._draining.is_set():
             try:
-                async with runner:
-                    runner._scheduled_run_poller._resolve_starter = lambda _: self._starter
-                    await self._poll(runner)
+                async with Runner(self._name, query_seconds=POLL_SECONDS, pause_on_shutdown=False) as self._runner:
+                    self._runner._scheduled_run_poller._resolve_starter = lambda _: self._starter
+                    await self._draining.wait()
             except Exception as error:
+                self._runner = None
                 logging.getLogger(__name__).warning(
                     "%s stopped (%s), and starts again.", self._name, type(error).__name__
                 )
@@ -93,15 +87,19 @@ class StandingRunner:
 
     def drain(self) -> None:
         """Takes no more flow runs. `run` returns when those under way have ended."""
-        self._draining = True
+        self._draining.set()
 
-    async def _poll(self, runner: Runner) -> None:
-        """Runner.start would take over SIGTERM, and Runner.stop would cancel a send half way."""
-        while not self._draining:
-            try:
-                if self._deployments:
-                    await runner._get_and_submit_flow_runs()  # type: ignore[no-untyped-call]
-            except httpx.HTTPError:
-                await asyncio.sleep(RESTART_SECONDS)  # The server is away. The flow runs under way go on.
-            await asyncio.sleep(POLL_SECONDS)
-            await self._starter.prepare()
+    async def poll(self, deployments: set[UUID], something_is_due: bool) -> None:
+        if not (runner := self._runner) or not deployments:
+            return
+        await self._starter.prepare()
+        look_ready = deployments <= self._polled and time.monotonic() < self._poll_by
+        if look_ready and not (something_is_due and runner.has_slots_available()):
+            return
+        self._polled, self._poll_by = deployments, time.monotonic() + READY_SECONDS
+        # None ahead of its time, when the ledger would say that nothing is due, and no more than could start.
+        due = await runner._client.get_scheduled_flow_runs_for_deployments(
+            list(deployments), scheduled_before=clock.now(), limit=runner.limit and min(runner.limit, PAGE)
+        )
+        if runner is self._runner and not self._draining.is_set():
+            await runner._scheduled_run_poller._submit_scheduled_flow_runs([*due], runner._runs_task_group)

@@ -4,20 +4,22 @@ import asyncio
 import logging
 import os
 import signal
-from collections.abc import Awaitable, Callable, Iterable
+import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from itertools import takewhile
-from pathlib import Path
 from typing import TypeVar
 
+from prefect.client.orchestration import get_client
+from prefect.context import SyncClientContext
 from prefect.settings import get_current_settings
 
 from prefect_pulse import blocks
 from prefect_pulse.deployments import embedded
-from prefect_pulse.deployments.reconcile import look_after, reconcile, register
-from prefect_pulse.deployments.runners import StandingRunner
+from prefect_pulse.deployments.fleet import Fleet
+from prefect_pulse.deployments.runners import POLL_SECONDS, StandingRunner, any_run_is_due
 from prefect_pulse.errors import PulseError
-from prefect_pulse.ledger import leases, serving, workflows
+from prefect_pulse.ledger import activity, leases, serving
 from prefect_pulse.policy.redaction import Redactor
 from prefect_pulse.settings import home, settings
 from prefect_pulse.tasks.announcing import send_events
@@ -25,8 +27,7 @@ from prefect_pulse.tasks.liveness import bury_the_dead
 from prefect_pulse.tasks.notify import deliver
 from prefect_pulse.tasks.timer import sync_timer
 from prefect_pulse.wording import one_line, printable
-from prefect_pulse.workflow.deployments import FIX, PASS
-from prefect_pulse.workflow.folder import CONFIG, PLAN
+from prefect_pulse.workflow.deployments import ANSWER, REVIEWS, RUN
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -39,14 +40,16 @@ def serve(on_ready: Callable[[], None]) -> None:
     (folder := home() / "runner").mkdir(exist_ok=True)
     os.chdir(folder)
     blocks.register()
-    asyncio.run(_Service().run(on_ready))
+    with SyncClientContext.get_or_create():  # One client for every job, since making one costs more than a request.
+        asyncio.run(_Service().run(on_ready))
 
 
 class _Service:
     def __init__(self) -> None:
         # Two, because a runner has five slots and takes the oldest run first: no normal run waits behind reviews.
         self._reviews, self._others = StandingRunner("pulse-reviews"), StandingRunner("pulse-runs")
-        self._stamps: dict[str, object] = {}
+        self._fleet = Fleet()
+        self._delivered: object = None
         self._complaints: dict[str, str] = {}
         self._stopping = asyncio.Event()
         self._api_url = str(get_current_settings().api.url)
@@ -57,8 +60,8 @@ class _Service:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._stop)
         about = serving.Service(api_url=self._api_url, model=settings().model, variables=list(os.environ))
+        runners = asyncio.gather(self._reviews.run(), self._others.run(), self._start_flow_runs())
         await self._take_up_edits()
-        runners = asyncio.gather(self._reviews.run(), self._others.run())
         with leases.held(leases.own_lease(serving.PURPOSE), detail=about.model_dump_json()):
             on_ready()
             minute = settings().reconcile_seconds
@@ -69,6 +72,7 @@ class _Service:
                 self._mind_the_server: 2,
                 self._reconcile: minute,
                 self._do_chores: minute,
+                self._prune: 10 * minute,
             }
             await asyncio.gather(*(self._every(seconds, job) for job, seconds in loops.items()))
         await runners
@@ -91,10 +95,12 @@ class _Service:
                 await asyncio.wait_for(self._stopping.wait(), seconds)
 
     async def _try(self, job: Callable[..., T], *arguments: str) -> T | None:
+        return await self._guard(" ".join([job.__name__, *arguments]), asyncio.to_thread(job, *arguments))
+
+    async def _guard(self, name: str, work: Awaitable[T]) -> T | None:
         """No job's failure, and no workflow's, stops another. A failure that lasts is logged once."""
-        name = " ".join([job.__name__, *arguments])
         try:
-            result = await asyncio.to_thread(job, *arguments)
+            result = await work
         except Exception as error:
             complaint = one_line(Redactor()(f"{type(error).__name__}: {error}"), 300)
             if self._complaints.get(name) != complaint:
@@ -104,13 +110,22 @@ class _Service:
         self._complaints.pop(name, None)
         return result
 
-    async def _workflows(self) -> list[str]:
-        return [row.id for row in await self._try(workflows.registered) or ()]
+    async def _for_each(self, chosen: Callable[[], list[str]], job: Callable[[str], object]) -> None:
+        for workflow_id in takewhile(lambda _: not self._stopping.is_set(), await self._try(chosen) or ()):
+            await self._try(job, workflow_id)
 
-    async def _register(self, workflow_ids: Iterable[str]) -> None:
-        for workflow_id in workflow_ids:
-            for flow, deployment_id in (await self._try(register, workflow_id) or {}).items():
-                await (self._reviews if flow in (PASS, FIX) else self._others).add(deployment_id, workflow_id)
+    async def _start_flow_runs(self) -> None:
+        async with get_client() as client:
+
+            async def poll() -> None:
+                reviews, others = self._fleet.to_run(*REVIEWS), self._fleet.to_run(RUN, ANSWER)
+                is_due = bool((reviews or others) and await self._guard("polling", any_run_is_due(client)))
+                await asyncio.gather(
+                    self._guard("polling for runs", self._others.poll(others, is_due)),
+                    self._guard("polling for reviews", self._reviews.poll(reviews, is_due)),
+                )
+
+            await self._every(POLL_SECONDS, poll)
 
     async def _relay_events(self) -> None:
         events = await self._try(send_events) or []
@@ -121,13 +136,17 @@ class _Service:
             await self._try(sync_timer, workflow_id)
 
     async def _take_up_edits(self) -> None:
-        stamps = await self._try(_file_stamps) or self._stamps
-        edited = [workflow_id for workflow_id, stamp in stamps.items() if self._stamps.get(workflow_id) != stamp]
-        self._stamps = stamps
-        await self._register(edited)
+        await self._for_each(self._fleet.edited, self._fleet.take_up)
 
     async def _send_notices(self) -> None:
-        await self._try(deliver)
+        await self._try(self._deliver)
+
+    def _deliver(self) -> None:
+        """With no notifier, a notice stays due for an hour. The same ones are looked at again only now and then."""
+        stamp = (activity.outbox_stamp(), time.monotonic() // (5 * settings().reconcile_seconds))
+        if stamp != self._delivered:
+            deliver()
+            self._delivered = stamp
 
     async def _mind_the_server(self) -> None:
         lease = await self._try(leases.live, embedded.SERVER_LEASE)
@@ -139,20 +158,12 @@ class _Service:
 
     async def _reconcile(self) -> None:
         await self._try(bury_the_dead)
-        for workflow_id in takewhile(lambda _: not self._stopping.is_set(), await self._workflows()):
-            await self._register([workflow_id])
-            await self._try(reconcile, workflow_id)
+        await self._try(self._fleet.bury_strays)
+        await self._for_each(self._fleet.to_reconcile, self._fleet.reconcile)
 
     async def _do_chores(self) -> None:
-        for workflow_id in takewhile(lambda _: not self._stopping.is_set(), await self._workflows()):
-            await self._try(look_after, workflow_id)
+        await self._for_each(self._fleet.with_chores, self._fleet.do_chores)
 
-
-def _file_stamps() -> dict[str, object]:
-    def stamp(path: Path) -> int | None:
-        return path.stat().st_ctime_ns if os.access(path, os.R_OK) else None
-
-    return {
-        row.id: [row.folder, *(stamp(Path(row.folder, name)) for name in (CONFIG, PLAN))]
-        for row in workflows.registered()
-    }
+    async def _prune(self) -> None:
+        if not self._is_embedded:
+            await self._try(self._fleet.prune)

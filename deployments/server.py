@@ -63,6 +63,9 @@ def _prefect_app(port: int) -> ASGIApp:
         PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT="false",
         PREFECT_SERVER_API_AUTH_STRING=credentials(),
         PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS=",".join(f"http://{host}:{port}" for host in HOSTS),
+        # Old flow runs go with their logs and artifacts. Events go after a week.
+        PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED="events,flow_runs",
+        PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD=f"P{settings().keep_flow_runs_days}D",
         PREFECT_SERVER_UI_API_URL="/api",
         PREFECT_SERVER_UI_STATIC_DIRECTORY=str(prefect_home() / "ui"),
     )

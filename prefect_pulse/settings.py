@@ -19,6 +19,7 @@ class Settings(BaseSettings):
     notify: str = ""
     server_idle_seconds: float = Field(300, gt=0)
     reconcile_seconds: float = Field(60, gt=0)
+    keep_flow_runs_days: int = Field(30, ge=1, le=36500)
 
 
 _VARIABLES = [f"PULSE_{name.upper()}" for name in Settings.model_fields]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 from functools import lru_cache
 from uuid import UUID
 
@@ -16,6 +17,9 @@ from prefect_pulse.errors import Cancelled
 from prefect_pulse.ledger import leases
 from prefect_pulse.tasks.prefect_api import has_ended, with_subflows
 
+STARTING = timedelta(minutes=2)
+"""A flow run that shows no sign of life for this long after it was taken has lost its runner."""
+
 _LEASE = "flow/"
 
 
@@ -25,6 +29,10 @@ def alive() -> Iterator[str]:
     run_id = str(flow_run.get_id())
     with leases.held(_LEASE + run_id):
         yield run_id
+
+
+def is_alive(run_id: UUID) -> bool:
+    return leases.live(f"{_LEASE}{run_id}") is not None
 
 
 def stop_if_cancelled() -> None:
@@ -62,8 +70,12 @@ def bury_the_dead() -> None:
     """Prefect leaves a killed flow's subflows Running, and the flow too when its runner died with it."""
     for lease in leases.all_dead():
         if lease.name.startswith(_LEASE):
-            with get_client(sync_client=True) as client, suppress(ObjectNotFound):
-                for run in with_subflows(client, client.read_flow_run(UUID(lease.name.removeprefix(_LEASE)))):
-                    if not has_ended(run):
-                        client.set_flow_run_state(run.id, Crashed(message="Its process died."), force=True)
-        leases.release(lease.holder)
+            bury(UUID(lease.name.removeprefix(_LEASE)))
+        leases.release_if_dead(lease.name)
+
+
+def bury(run_id: UUID) -> None:
+    with get_client(sync_client=True) as client, suppress(ObjectNotFound):
+        for run in with_subflows(client, client.read_flow_run(run_id)):
+            if not has_ended(run):
+                client.set_flow_run_state(run.id, Crashed(message="Its process died."), force=True)

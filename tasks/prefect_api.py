@@ -6,14 +6,19 @@ from itertools import count
 from typing import TypeVar
 
 from prefect.client.orchestration import SyncPrefectClient
-from prefect.client.schemas.filters import FlowRunFilter, LogFilter
+from prefect.client.schemas.filters import FlowFilter, FlowRunFilter, LogFilter
 from prefect.client.schemas.objects import FlowRun, Log
 from prefect.client.schemas.responses import DeploymentResponse
 from prefect.client.schemas.sorting import FlowRunSort, LogSort
 from prefect.exceptions import ObjectNotFound
 
+from prefect_pulse import clock
+from prefect_pulse.workflow.deployments import MODULES
+
 PAGE = 200
 """The most that Prefect's API returns at once."""
+
+PULSE_FLOWS = FlowFilter.model_validate({"name": {"any_": list(MODULES)}})
 
 _ENGINE_FRAME = re.compile(r'^  File "[^"\n]*-packages/prefect/.*\n(?:    .*\n)*', re.MULTILINE)
 
@@ -31,8 +36,10 @@ def pages(read: Callable[[int], list[T]]) -> Iterator[T]:
 
 def flow_runs(client: SyncPrefectClient, **conditions: object) -> Iterator[FlowRun]:
     """Flow runs, oldest first. The conditions are those of Prefect's FlowRunFilter."""
-    where, order = FlowRunFilter.model_validate(conditions), FlowRunSort.EXPECTED_START_TIME_ASC
-    return pages(lambda offset: client.read_flow_runs(flow_run_filter=where, sort=order, limit=PAGE, offset=offset))
+    # Pages go by id: Prefect breaks no ties, so by time it could give a run twice, or never.
+    where, order = FlowRunFilter.model_validate(conditions), FlowRunSort.ID_DESC
+    found = pages(lambda offset: client.read_flow_runs(flow_run_filter=where, sort=order, limit=PAGE, offset=offset))
+    return iter(sorted(found, key=lambda run: run.expected_start_time or run.created or clock.now()))
 
 
 def with_subflows(client: SyncPrefectClient, run: FlowRun) -> Iterator[FlowRun]:

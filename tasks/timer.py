@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
+from uuid import UUID
 
 from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.actions import DeploymentScheduleCreate, DeploymentUpdate
@@ -11,10 +12,10 @@ from prefect.client.schemas.schedules import CronSchedule, RRuleSchedule
 from prefect.states import Scheduled
 
 from prefect_pulse import clock
-from prefect_pulse.ledger import fixes, leases, timer, workflows
+from prefect_pulse.ledger import fixes, leases, timer, whereabouts, workflows
 from prefect_pulse.tasks.prefect_api import named
 from prefect_pulse.wording import as_markdown, moment
-from prefect_pulse.workflow.deployments import FIX, PASS, FlowName, deployment_name
+from prefect_pulse.workflow.deployments import FIX, PASS, FlowName, deployment_name, run_name
 
 OURS = "pulse-"
 """How Pulse's own schedules are named. Any other was added in Prefect by the owner."""
@@ -40,6 +41,8 @@ def passes_are_paused(workflow_id: str) -> bool:
 
 def sync_timer(workflow_id: str) -> None:
     """One schedule, weekly from the next time, so that a pass which dies still recurs."""
+    if not whereabouts.is_here(workflow_id):
+        return
     with get_client(sync_client=True) as client, leases.held(f"timer/{workflow_id}"):
         deployment = deployment_of(client, PASS, workflow_id)
         if deployment is None:
@@ -78,9 +81,13 @@ def sync_schedules(
             continue
         refill = True
     if refill and wanted:
-        # A change deletes the future runs. Prefect's scheduler takes a minute, and loses a time that passes meanwhile.
-        start = {"start_time": (since - timedelta(seconds=1)).isoformat()}
-        client.request("POST", "/deployments/{id}/schedule", path_params={"id": deployment.id}, json=start)
+        schedule_runs(client, deployment.id, since)
+
+
+def schedule_runs(client: SyncPrefectClient, deployment_id: UUID, since: datetime) -> None:
+    """A change deletes the future runs. Prefect's scheduler takes a minute, and loses a time that passes meanwhile."""
+    start = {"start_time": (since - timedelta(seconds=1)).isoformat()}
+    client.request("POST", "/deployments/{id}/schedule", path_params={"id": deployment_id}, json=start)
 
 
 def book_fix_run(workflow_id: str, automatic: bool) -> None:
@@ -90,7 +97,7 @@ def book_fix_run(workflow_id: str, automatic: bool) -> None:
         if deployment := deployment_of(client, FIX, workflow_id):
             client.create_flow_run_from_deployment(
                 deployment.id,
-                name=f"{workflow_id}: fix run",
+                name=run_name(FIX, workflow_id, {}),
                 parameters={"automatic": automatic},
                 state=Scheduled(scheduled_time=slot or clock.now()),
                 idempotency_key=f"fix/{slot}" if slot else None,

@@ -1,5 +1,6 @@
 """Collecting the runs that Pulse did not start: those of the owner's deployments, and those that never came."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -7,7 +8,7 @@ from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.objects import FlowRun
 
 from prefect_pulse import clock
-from prefect_pulse.ledger import leases, marks, runs, schedules
+from prefect_pulse.ledger import leases, marks, runs, schedules, workflows
 from prefect_pulse.ledger.tables import Run
 from prefect_pulse.policy.runs import Verdict
 from prefect_pulse.tasks.after_run import follow
@@ -33,6 +34,18 @@ def watch(workflow: Workflow) -> None:
             found = [run for step in watched for run in _record_new_runs(client, workflow, step, secrets)]
     for run in (*found, *schedules.record_missed(workflow)):
         follow(workflow, run)
+
+
+def expected_by(workflow: Workflow) -> Iterator[datetime]:
+    """For each step that is expected to run, a time before which it cannot count as missed."""
+    for step in workflow.plan.steps:
+        if step.expect_every is None:
+            continue
+        last = next(iter(runs.latest(workflow.id, step.id)), None)
+        if last is None:
+            yield workflows.registration(workflow.id).registered_at + step.expect_every
+        elif last.status != "missed":
+            yield last.started_at + step.expect_every
 
 
 def _record_new_runs(client: SyncPrefectClient, workflow: Workflow, step: Step, secrets: Secrets) -> list[Run]:

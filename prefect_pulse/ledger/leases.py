@@ -115,6 +115,13 @@ def release(holder: str) -> None:
         session.exec(delete(Lease).where(col(Lease.holder) == holder))
 
 
+def release_if_dead(name: str) -> None:
+    """One that had expired may have been renewed since, as they all are when a database comes back."""
+    with writing() as session:
+        if (lease := session.get(Lease, name)) and not is_live(lease):
+            session.delete(lease)
+
+
 def all_live() -> list[Lease]:
     with reading() as session:
         return [lease for lease in session.exec(select(Lease)) if is_live(lease)]

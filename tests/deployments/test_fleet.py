@@ -1,0 +1,176 @@
+"""What a service does for its workflows between flow runs, against a real Prefect server."""
+
+from datetime import timedelta
+
+import pytest
+import time_machine
+from prefect import flow
+from prefect.artifacts import create_markdown_artifact
+from prefect.client.schemas.filters import ArtifactFilter
+from prefect.states import Cancelled, Completed, Pending, Running
+
+from prefect_pulse import clock
+from prefect_pulse.deployments import rounds
+from prefect_pulse.deployments.fleet import Fleet
+from prefect_pulse.deployments.reconcile import reconcile, register
+from prefect_pulse.flows.pulse_pass import pulse_pass
+from prefect_pulse.ledger import leases, outbox, runs, timer
+from prefect_pulse.tasks.liveness import STARTING
+from prefect_pulse.tasks.prefect_api import flow_runs, with_subflows
+from prefect_pulse.tasks.timer import sync_timer
+from tests.deployments.test_serve import FAILS
+
+pytestmark = pytest.mark.slow
+
+
+def one_round(fleet):
+    for workflow_id in fleet.edited():
+        fleet.take_up(workflow_id)
+    chosen = fleet.to_reconcile()
+    for workflow_id in chosen:
+        fleet.reconcile(workflow_id)
+    return chosen
+
+
+@pytest.fixture
+def at_rest(prefect, monkeypatch):
+    """A fleet that has settled, and that looks at no workflow merely because its turn has come."""
+    monkeypatch.setattr(rounds, "IN_TURN", 0)
+
+    def settle():
+        fleet = Fleet()
+        one_round(fleet), one_round(fleet)
+        assert one_round(fleet) == []
+        return fleet
+
+    return settle
+
+
+def test_a_workflow_at_rest_is_looked_at_when_a_step_is_overdue(make, at_rest, name):
+    make([{"id": "work", "run": "true", "expect_every": "10m"}], id=name, pulse={"enabled": False})
+    fleet = at_rest()
+
+    with time_machine.travel(clock.now() + timedelta(minutes=20)):
+        one_round(fleet)
+
+    assert [run.status for run in runs.latest(name, "work")] == ["missed"]
+
+
+def test_a_time_whose_flow_run_was_lost_is_made_up_for_a_workflow_at_rest(make, at_rest, prefect, deployed, name):
+    make(id=name, schedules=[{"id": "daily", "cron": f"0 {(clock.now().hour + 3) % 24} * * *"}])
+    fleet = at_rest()
+    lost = deployed.runs("run")[0]
+    prefect.delete_flow_run(lost.id)
+
+    with time_machine.travel(lost.expected_start_time.timestamp() + 120):
+        one_round(fleet)
+
+    assert [(run.name, run.parameters["schedule"]) for run in deployed.runs("run") if not run.auto_scheduled] == [
+        (f"{name}: daily", "daily")
+    ]
+
+
+def test_a_run_of_a_watched_deployment_is_collected_for_a_workflow_at_rest(make, at_rest, prefect, name):
+    theirs = prefect.create_deployment(prefect.create_flow_from_name(name), name="nightly")
+    make([{"id": "load", "deployment": f"{name}/nightly"}], id=name)
+    fleet = at_rest()
+    run = prefect.create_flow_run_from_deployment(theirs, state=Running())
+    prefect.set_flow_run_state(run.id, Completed())
+
+    assert one_round(fleet) == [name]
+    assert runs.last(name).flow_run_id == str(run.id)
+
+
+def test_upcoming_runs_are_named_for_what_they_are(make, deployed, name):
+    make(id=name, schedules=[{"id": "daily", "cron": "0 7 * * *"}])
+
+    register(name)
+
+    assert {run.name for it in ("pass", "run") for run in deployed.runs(it)} == {f"{name}: pass", f"{name}: daily"}
+
+
+def test_cancelling_a_booked_fix_run_skips_that_slot_and_not_the_next(make, pulse, prefect, deployed, name):
+    make([FAILS], id=name)
+    register(name)
+    for command in (("record", name, "fetch", "--exit", "1"), ("fix", name), ("record", name, "fetch", "--exit", "1")):
+        pulse(*command)
+    reconcile(name)
+    [booked] = [run for run in deployed.runs("fix") if run.expected_start_time > clock.now()]
+    for run in deployed.runs("fix"):
+        prefect.delete_flow_run(run.id) if run.id != booked.id else prefect.set_flow_run_state(run.id, Cancelled())
+
+    def made_after(minutes):
+        with time_machine.travel(booked.expected_start_time.timestamp() + minutes * 60):
+            reconcile(name)
+        return [run for run in deployed.runs("fix") if run.id != booked.id and not run.created_by]
+
+    assert (len(made_after(5)), len(made_after(185))) == (0, 1)
+
+
+def test_a_run_that_died_before_taking_its_lease_is_crashed_and_a_living_one_is_not(
+    make, at_rest, prefect, deployed, name
+):
+    make(id=name)
+    fleet = at_rest()
+    states = (Pending(), Running(), Running())
+    *dead, living = [prefect.create_flow_run_from_deployment(deployed["run"].id, state=state) for state in states]
+
+    with leases.held(f"flow/{living.id}"):
+        fleet.bury_strays()
+        assert deployed.runs("run", "Crashed") == []
+        with time_machine.travel(clock.now() + STARTING + timedelta(seconds=1)):
+            fleet.bury_strays()
+
+    assert {run.id for run in deployed.runs("run", "Crashed")} == {run.id for run in dead}
+
+
+def test_only_this_ledgers_old_runs_are_pruned_with_their_subflows_and_artifacts(
+    make, at_rest, prefect, deployed, name
+):
+    @flow(name=name)
+    def theirs(workflow):
+        create_markdown_artifact("Theirs.")
+
+    def remaining(ids):
+        among = {"any_": list(ids)}
+        artifacts = prefect.read_artifacts(artifact_filter=ArtifactFilter.model_validate({"flow_run_id": among}))
+        return len(list(flow_runs(prefect, id=among))), len(artifacts)
+
+    make(id=name)
+    fleet = at_rest()
+    passed = prefect.read_flow_run(pulse_pass(name, return_state=True).state_details.flow_run_id)
+    served = prefect.create_flow_run_from_deployment(deployed["run"].id, state=Completed())
+    old = [run.id for run in (*with_subflows(prefect, passed), served)]
+    kept = [
+        theirs(name, return_state=True).state_details.flow_run_id,
+        prefect.create_flow_run(pulse_pass, parameters={"workflow": "of-another-ledger"}, state=Completed()).id,
+        prefect.create_flow_run_from_deployment(deployed["run"].id, state=Running()).id,
+    ]
+
+    fleet.prune()
+    assert remaining(old) == (6, 1)
+    with time_machine.travel(clock.now() + timedelta(days=31)):
+        fleet.prune()
+
+    assert (remaining(old), remaining(kept)) == ((0, 0), (3, 1))
+
+
+def test_another_machines_workflow_is_left_alone_and_one_that_has_gone_from_here_is_not(
+    postgres, make, at_rest, deployed, name, tmp_path, monkeypatch
+):
+    news = make(id=name, schedules=[{"id": "daily", "cron": "0 7 * * *"}])
+    here = at_rest()
+    outbox.post(name, "summary", "For the address in its folder")
+    timer.request_early(name, "we launched")
+    news.folder.rename(tmp_path / "out-of-sight")
+
+    with monkeypatch.context() as elsewhere:
+        elsewhere.setattr(leases, "_process_table", lambda: "another")
+        assert one_round(Fleet()) == []
+        sync_timer(name)
+        assert (outbox.workflows_with_due(), outbox.alarms(name)) == ([], [])
+        assert [len(deployed[it].schedules) for it in ("pass", "run")] == [1, 1]
+
+    one_round(here)
+    assert [alarm.key for alarm in outbox.alarms(name)] == ["files"]
+    assert [len(deployed[it].schedules) for it in ("pass", "run")] == [0, 0]
