@@ -43,6 +43,7 @@ COMMANDS = {
     "forget": "Stop looking after a workflow.",
     "notes": "Show past reviews and their notes.",
     "schema": "Print the JSON Schema of workflow.json or plan.json.",
+    "deploy": "Have a Prefect work pool run the flows.",
     "move": "Move the ledger from SQLite to PostgreSQL.",
 }
 
