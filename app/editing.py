@@ -3,19 +3,40 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
+from typing import NamedTuple
 
 from pydantic import JsonValue
 
 from prefect_pulse.errors import InputError
 from prefect_pulse.ledger import workflows
 from prefect_pulse.ledger.tables import Change
+from prefect_pulse.policy.modules import TITLES, Module
 from prefect_pulse.tasks import files
 from prefect_pulse.workflow.config import Config
 from prefect_pulse.workflow.folder import CONFIG, SOUL, Workflow
 from prefect_pulse.workflow.json_edit import set_value
 from prefect_pulse.workflow.metric import Kind, Metric
-from prefect_pulse.workflow.pulse_block import Autonomy, Stop
+from prefect_pulse.workflow.pulse_block import Autonomy, RunAutomatically, Stop
 from prefect_pulse.workflow.reading import parse
+
+
+class Meaning(NamedTuple):
+    name: str
+    sentence: str
+
+
+STOP_MEANINGS: dict[Stop, Meaning] = {
+    "ask": Meaning("Ask first", "Pulse researches and prepares work, and asks before it runs any step."),
+    "run": Meaning("Run steps", "Pulse may run steps that affect nothing outside the folder, and asks for the rest."),
+    "edit": Meaning(
+        "Edit workflow",
+        "Pulse may run those steps and change the plan, and asks before it sends or publishes anything.",
+    ),
+    "full": Meaning(
+        "Full",
+        "Pulse may also send and publish. It still asks before a step that spends money, or whose effects are unknown.",
+    ),
+}
 
 
 class Draft:
@@ -63,6 +84,46 @@ def editing(workflow: Workflow, title: str) -> Iterator[Draft]:
         after = {CONFIG: draft.config_text, SOUL: draft.soul}
         edited = {name: text for name, text in after.items() if text != before[name]}
         draft.change = folder.write(title, edited, by_owner=True)
+
+
+def set_stop(workflow: Workflow, stop: Stop) -> Change | None:
+    with editing(workflow, f"Moved the slider to {stop}") as draft:
+        draft.set_stop(stop)
+    return draft.change
+
+
+def set_schedule(workflow: Workflow, **fields: str | None) -> Change | None:
+    """Fields of `pulse.schedule`. One that is None stays as it is."""
+    return _set_in_block(workflow, "Changed the schedule of passes", {("schedule", it): fields[it] for it in fields})
+
+
+def set_settings(
+    workflow: Workflow,
+    enabled: bool | None = None,
+    per_pass_usd: float | None = None,
+    per_month_usd: float | None = None,
+    automatic: Mapping[Module, bool] | None = None,
+) -> Change | None:
+    """One that is None stays as it is."""
+    values: dict[tuple[str, ...], JsonValue] = {("enabled",): enabled}
+    for name, usd in {"per_pass_usd": per_pass_usd, "per_month_usd": per_month_usd}.items():
+        if usd is not None and not 0 <= usd < float("inf"):
+            raise InputError("A budget is a number of dollars, zero or more.")
+        values["budget", name] = int(usd) if usd is not None and usd == int(usd) else usd
+    for module, is_on in (automatic or {}).items():
+        if module not in RunAutomatically.model_fields:
+            raise InputError(f"{TITLES[module]} runs whenever it is due. To stop it, turn Pulse off.")
+        values["run_automatically", module] = is_on
+    return _set_in_block(workflow, "Changed Pulse's settings", values)
+
+
+def _set_in_block(workflow: Workflow, title: str, values: Mapping[tuple[str, ...], JsonValue]) -> Change | None:
+    if not (given := {place: value for place, value in values.items() if value is not None}):
+        return None
+    with editing(workflow, title) as draft:
+        for place, value in given.items():
+            draft.set(("pulse", *place), value)
+    return draft.change
 
 
 def existing_metric(config: Config, metric_id: str, kind: Kind | None) -> Metric | None:

@@ -1,16 +1,9 @@
 from prefect_pulse.app.cli.arguments import Dir, Json
 from prefect_pulse.app.cli.terminal import show, show_json, show_undo
-from prefect_pulse.app.editing import editing
+from prefect_pulse.app.editing import STOP_MEANINGS, set_stop
 from prefect_pulse.ledger import workflows
 from prefect_pulse.wording import listing
 from prefect_pulse.workflow.pulse_block import STOPS, Stop
-
-MEANINGS: dict[Stop, str] = {
-    "ask": "Ask first. Pulse prepares work, and asks before it runs any step.",
-    "run": 'Run steps. Pulse may run steps with "effects": "none", and asks for the rest.',
-    "edit": "Edit workflow. Pulse may run those steps and change the plan, and asks before anything outward.",
-    "full": "Full. Pulse may also run outward steps. It still asks before a step that spends or is undeclared.",
-}
 
 
 def autonomy(reference: Dir, stop: Stop | None = None, /, *, json: Json = False) -> None:
@@ -20,15 +13,13 @@ def autonomy(reference: Dir, stop: Stop | None = None, /, *, json: Json = False)
             effects. edit: it may also change the plan. full: it may also run outward steps.
     """
     workflow = workflows.open_workflow(reference)
-    if stop:
-        with editing(workflow, f"Moved the slider to {stop}") as draft:
-            draft.set_stop(stop)
+    change = set_stop(workflow, stop) if stop else None
     levels = workflows.open_by_id(workflow.id).config.pulse.autonomy
     if json:
         show_json({"stop": levels.stop, **levels.model_dump()})
         return
-    show(MEANINGS[levels.stop])
+    show(". ".join(STOP_MEANINGS[levels.stop]))
     if beyond := sorted(f'"{level}"' for level in levels.automatic - STOPS[levels.stop]):
         show(f'Beyond that stop, workflow.json sets {listing(beyond)} to "auto".')
     if stop:
-        show_undo(draft.change)
+        show_undo(change)

@@ -5,7 +5,7 @@ from cyclopts import Parameter
 from prefect_pulse import clock
 from prefect_pulse.app.cli.arguments import Dir, Json
 from prefect_pulse.app.cli.terminal import show, show_json
-from prefect_pulse.app.editing import editing
+from prefect_pulse.app.editing import set_schedule
 from prefect_pulse.errors import InputError
 from prefect_pulse.ledger import workflows
 from prefect_pulse.ledger.views.status import status
@@ -38,12 +38,9 @@ def schedule(
     if cron and unpin:
         raise InputError("Give --cron or --unpin, not both.")
     workflow = workflows.open_workflow(reference)
-    given = {"mode": "fixed" if cron else "self" if unpin else None, "cron": cron, "timezone": timezone}
-    given |= {"min_interval": min_interval, "max_interval": max_interval}
-    if edits := {name: value for name, value in given.items() if value is not None}:
-        with editing(workflow, "Changed the schedule of passes") as draft:
-            for name, value in edits.items():
-                draft.set(("pulse", "schedule", name), value)
+    mode = "fixed" if cron else "self" if unpin else None
+    guards = {"min_interval": min_interval, "max_interval": max_interval}
+    if set_schedule(workflow, mode=mode, cron=cron, timezone=timezone, **guards):
         workflow = workflows.open_by_id(workflow.id)
 
     settings, seen, now = workflow.config.pulse.schedule, status(workflow), clock.now()

@@ -1,0 +1,140 @@
+"""The cards under Needs you: what each shows, and the stamp that binds an answer to it."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+from prefect_pulse.app import owner
+from prefect_pulse.errors import InputError
+from prefect_pulse.ledger.tables import Decision
+from prefect_pulse.ledger.views import waiting
+from prefect_pulse.policy.actions import CallTool, Question, RunSteps, SetRule, StartTest
+from prefect_pulse.workflow.folder import WORK, Workflow, digest
+from prefect_pulse.workflow.privacy import Privacy
+from prefect_pulse.workflow.reading import read_text
+
+LONGEST_INLINE_DRAFT = 12_000
+_KEPT_FILES = re.compile(rf" ({WORK}/\S*\w)")
+
+
+class Block(NamedTuple):
+    kind: Literal["fact", "quote", "diff"]
+    lines: list[str]
+    values: dict[str, str] | None = None
+    """The parameters or arguments that a fact ends with."""
+
+
+@dataclass(frozen=True)
+class Draft:
+    text: str
+    can_edit: bool
+    """False if a secret in it is hidden, since saving would put the mask in its place."""
+
+    def edited(self, typed: str | None) -> bytes | None:
+        """None if it is as it was. A browser changes every line ending, which is no edit."""
+        if typed is None or not self.can_edit or (typed := _with_newlines(typed)) == _with_newlines(self.text):
+            return None
+        return (typed.replace("\n", "\r\n") if "\r\n" in self.text else typed).encode(errors="replace")
+
+
+@dataclass(frozen=True)
+class Card:
+    decision: Decision
+    question: Question
+    draft: Draft | None = None
+    """All of it, as it is now."""
+    undeclared: str | None = None
+    """The one step or tool whose effects can be declared with the answer."""
+
+    @property
+    def stamp(self) -> str:
+        return digest(json.dumps([self.decision.binding, self.decision.asked, self.draft and self.draft.text]))
+
+    @property
+    def test(self) -> StartTest | None:
+        return next((it.action for it in self.question.options if isinstance(it.action, StartTest)), None)
+
+    @property
+    def wording(self) -> str | None:
+        """What a challenge would put in its rule's place."""
+        return next((it.action.wording for it in self.question.options if isinstance(it.action, SetRule)), None)
+
+    @property
+    def outcome(self) -> tuple[str, list[str]]:
+        """What came of the answer, and the files that it left."""
+        return _KEPT_FILES.sub("", self.decision.outcome), _KEPT_FILES.findall(self.decision.outcome)
+
+    def payload(self, with_draft: bool) -> list[Block]:
+        """What will happen. Without the draft's excerpt, for a card that shows the whole of it."""
+        found = blocks(self.question.shown)
+        source = re.compile(rf"It reads {re.escape(self.question.draft or '')}( in place of .*)?")
+        rest = f"The rest is in {self.question.draft}."
+        return [
+            block
+            for before, block in zip([None, *found], found, strict=False)
+            if with_draft
+            or not (block.lines == [rest] or (block.kind == "quote" and before and source.fullmatch(before.lines[0])))
+        ]
+
+
+def cards(workflow: Workflow, on_screen: Sequence[int] = ()) -> list[Card]:
+    """A card that is on screen stays there, to say what became of it."""
+    return [card(decision, workflow) for decision in waiting.decisions_to_show(workflow.id, on_screen)]
+
+
+def card(decision: Decision, workflow: Workflow) -> Card:
+    question = decision.question
+    if decision.state != "open":
+        return Card(decision, question)
+    return Card(decision, question, _draft(question, workflow), _undeclared(question, workflow))
+
+
+def blocks(shown: Sequence[str]) -> list[Block]:
+    kinds: list[Literal["fact", "quote", "diff"]] = []
+    for line in shown:
+        continues = kinds[-1:] == ["diff"] and line[:1] in " +-@\\"
+        kinds.append("diff" if continues or line.startswith("--- ") else "quote" if line.startswith("> ") else "fact")
+    found: list[Block] = []
+    for kind, run in groupby(zip(kinds, shown, strict=True), key=lambda pair: pair[0]):
+        lines = [line.removeprefix("> ") if kind == "quote" else line for _, line in run]
+        found += list(map(_fact, lines)) if kind == "fact" else [Block(kind, lines)]
+    return found
+
+
+def _fact(line: str) -> Block:
+    if found := re.fullmatch(r'([^{]*?):? ({".*})\.?', line):
+        with suppress(ValueError):
+            given = json.loads(found[2]).items()
+            values = {name: it if isinstance(it, str) else json.dumps(it, ensure_ascii=False) for name, it in given}
+            return Block("fact", [f"{found[1]}:"], values)
+    return Block("fact", [line])
+
+
+def _draft(question: Question, workflow: Workflow) -> Draft | None:
+    if question.draft is None:
+        return None
+    try:
+        text = read_text(Privacy(workflow).readable(question.draft))
+    except InputError:
+        return None  # The card shows the stored excerpt, and an approval finds out what has changed.
+    with owner.redactor(workflow) as redact:
+        shown = redact(text)
+    return Draft(shown, can_edit=shown == text)
+
+
+def _undeclared(question: Question, workflow: Workflow) -> str | None:
+    names = []
+    for action in (option.action for option in question.options):
+        if isinstance(action, RunSteps):
+            names += [step.id for step in workflow.plan.steps if step.id in action.steps and step.effects is None]
+        elif isinstance(action, CallTool) and (server := workflow.config.mcp_servers.get(action.server)):
+            names += [action.tool] * (server.effects_of(action.tool) is None)
+    return names[0] if len(names) == 1 else None
+
+
+def _with_newlines(text: str) -> str:
+    return re.sub(r"\r\n?", "\n", text)

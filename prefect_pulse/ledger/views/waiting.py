@@ -1,0 +1,30 @@
+"""The decisions that an owner should see: those that wait, and those whose outcome is still news."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from sqlalchemy import union
+from sqlmodel import col, select
+
+from prefect_pulse import clock
+from prefect_pulse.ledger.database import reading
+from prefect_pulse.ledger.tables import Decision
+
+APPLIED_IS_NEWS = timedelta(minutes=30)
+FAILED_IS_NEWS = timedelta(days=1)
+
+
+def decisions_to_show(workflow_id: str, also: Sequence[int] = ()) -> list[Decision]:
+    own, answered_at, now = (
+        select(Decision.id).filter_by(workflow_id=workflow_id),
+        col(Decision.answered_at),
+        clock.now(),
+    )
+    wanted = union(
+        own.where(col(Decision.state).in_(("open", "answered", "applying", "unapplied"))),
+        own.where(answered_at >= now - APPLIED_IS_NEWS),
+        own.where(answered_at >= now - FAILED_IS_NEWS, Decision.state == "failed"),
+        own.where(col(Decision.id).in_(also)),
+    )
+    with reading() as session:
+        return list(session.exec(select(Decision).where(col(Decision.id).in_(wanted)).order_by(col(Decision.id))))
