@@ -9,24 +9,38 @@ from prefect_pulse import clock
 from prefect_pulse.ledger import news, observations
 from prefect_pulse.ledger.columns import Row
 from prefect_pulse.ledger.database import writing
-from prefect_pulse.ledger.tables import Charge, Concern, Decision, Feedback, Issue, Pass, Review, Run, StepRun, WorkItem
+from prefect_pulse.ledger.tables import (
+    Charge,
+    Concern,
+    Decision,
+    Feedback,
+    Issue,
+    Pass,
+    Repair,
+    Review,
+    Run,
+    StepRun,
+    WorkItem,
+)
 from prefect_pulse.metrics.observation import Observation
 from prefect_pulse.policy.actions import Option, Question
 from prefect_pulse.policy.modules import GOAL_WORK, TECHNICAL, TITLES
 from prefect_pulse.workflow.folder import Workflow
 
 WORDS = ["reader", "subject", "draft", "welcome", "topic", "archive", "partner", "referral", "landing", "cadence"]
+DIFF = "--- a/step.py\n+++ b/step.py\n@@ -1,2 +1,2 @@\n import json\n-rows = feed['items']\n+rows = feed['entries']\n"
 
 
 def add_history(workflow: Workflow, days: int, seed: int = 0) -> None:
-    """A run, a pass with notes, a value and a work item each day; a decision, an issue and a concern each week."""
+    """A run, a pass with notes, a value and a work item each day; a decision, a repair and a concern each week."""
     dice, own = random.Random(seed), {"workflow_id": workflow.id}
+    primary = workflow.config.primary_metric
 
     def words(length: int) -> str:
         return " ".join(dice.choices(WORDS, k=length))[:length]
 
     with writing() as session:
-        first = {table: session.exec(select(func.max(table.id))).one() or 0 for table in (Run, Pass)}
+        first = {table: session.exec(select(func.max(table.id))).one() or 0 for table in (Run, Pass, Issue)}
         rows: dict[type[Row], list[Row]] = {}
 
         def add(table: type[Row], **values: object) -> None:
@@ -44,7 +58,11 @@ def add_history(workflow: Workflow, days: int, seed: int = 0) -> None:
                 add(Review, pass_id=held, module=module, status="completed", **said, **times)
             add(Charge, pass_id=held, capped=True, tokens=9000, usd=0.05, at=at)
             status = dice.choice(["done", "done", "dropped", "idea", "in_progress"])
-            check = {"metric": "goal", "check_at": at.date(), "links": [f"pulse/work/{number}.md"]}
+            check = {
+                "metric": primary.id if primary else "goal",
+                "check_at": at.date(),
+                "links": [f"pulse/work/{number}.md"],
+            }
             if status == "done":
                 verdict = dice.choice(["worked", "worse", "no_effect", "unclear"])
                 check |= {"since": at.date(), "verdict": verdict, "effect": {"estimate": 0.1, "reason": words(150)}}
@@ -61,7 +79,10 @@ def add_history(workflow: Workflow, days: int, seed: int = 0) -> None:
                 }
                 add(Feedback, text=words(500), at=at)
                 add(Decision, key=key, module=GOAL_WORK, asked=asked.model_dump(), **answer)
-                add(Issue, key=key, module=TECHNICAL, title=words(200), closed_at=at, disposition="fixed")
+                issue, fixed = first[Issue] + number // 7, {"closed_at": at, "disposition": "fixed"}
+                add(Issue, id=issue, key=key, module=TECHNICAL, title=words(200), opened_at=at, **fixed)
+                mended = {"step": workflow.plan.steps[0].id, "diff": DIFF, "proof": "replay", "state": "written"}
+                add(Repair, issue_id=issue, key=key, summary=f"Repair {number}.", at=at, **mended)
                 add(Concern, step=workflow.plan.steps[0].id, gist=key, text=words(300), last_seen_at=at, judged=True)
         for table, made in rows.items():
             columns = [name for name in table.model_fields if name != "id" or table in first]

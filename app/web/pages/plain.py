@@ -71,7 +71,6 @@ _PHRASES = [
         r' Add them with --note "TEXT"\.': "",
         r" Add one with pulse goals\.": "",
         r"(?<=asked again) as d\d+": "",
-        rf"(?:(?<=asked)|(?<=your yes)|(?<=about it)) in d\d+{_END}": " under Needs you",
         rf"\bRun r\d+: ({'|'.join(_RUN_ENDINGS)})\b": lambda found: f"The run {_RUN_ENDINGS[found[1]]}",
         rf"\bRun r\d+{_END}": "The run",
         rf"\b(run|pass|change|repair|issue|concern) [rpcfin]\d+{_END}": r"the \1",

@@ -1,0 +1,157 @@
+"""The page over HTTP: what it shows, what it refuses, and what it weighs."""
+
+import json
+import re
+
+import pytest
+from bs4 import BeautifulSoup
+
+from benchmarks.history import add_history
+from prefect_pulse.app.web.pages.routes import STATIC
+from prefect_pulse.ledger import decisions, workflows
+from prefect_pulse.policy.actions import RunSteps
+from tests.web.lively import PAGES, STEPS, ask_approval, lively
+
+AS_THE_SCRIPT = {"HX-Request": "true"}
+
+
+def read(site, path):
+    return BeautifulSoup(site.owner.get(path).text, "html.parser")
+
+
+def words(part):
+    return " ".join(part.get_text(" ").split())
+
+
+def post(site, path, **fields):
+    return site.owner.post(f"/w/news/{path}", data=fields, headers=AS_THE_SCRIPT)
+
+
+def test_no_page_shows_an_id_or_a_command_for_something_that_it_has_a_button_for(site, make):
+    lively(make)
+    said = "Changed it. Run r4: ok. To take it back: pulse undo c1"
+    decisions.settle(decisions.answer("d4", "approve", None), "applied", said)
+
+    shown = {path: words(read(site, path).main) for path in PAGES}
+
+    assert re.findall(r"\b[cdfiprw]\d+\b|pulse (?:undo|keep|answer)|_review", " ".join(shown.values())) == []
+    assert "Applied You chose: Do it now Changed it. The run went well." in shown["/w/news"]
+    assert "I asked in “Run the step" in shown["/w/news/passes/3"]
+    assert "Searched for: python newsletters that swap" in shown["/w/news/passes/3"]
+    assert "Added a sign-up link to the footer" in shown["/w/news/metrics/signups"]
+    assert "+42% (+28% to +57%) Worked" in shown["/w/news/metrics/signups"]
+    assert re.fullmatch(
+        r"http://127\.0\.0\.1:\d+/runs/flow-run/flow", read(site, "/w/news/passes/3").select_one("a.out")["href"]
+    )
+
+
+def test_each_empty_state_says_what_to_do_next(site, make):
+    assert "pulse init" in words(read(site, "/"))
+    make(id="bare"), make(id="unfilled", metrics=[{"id": "clicks"}])
+    (make(id="broken").folder / "plan.json").write_text('{"steps": [}')
+
+    bare = read(site, "/w/bare")
+
+    assert all(remedy in words(bare) for remedy in ("pulse goals bare", "PULSE_MODEL", "Choose Run now"))
+    assert bare.select("#needs-you") == []
+    assert "pulse metric import unfilled clicks" in words(read(site, "/w/unfilled"))
+    assert all("plan.json line 1" in words(read(site, path)) for path in ("/", "/w/broken"))
+    assert "pulse login" in site.stranger.get("/w/bare").text
+
+
+def test_the_reader_shows_no_private_file_nothing_outside_the_folder_and_no_secret(site, make, tmp_path):
+    secret = "hunter2-0123456789"
+    files = {".env": f"TOKEN={secret}", ".gitignore": "keys.txt", "keys.txt": "x", "notes.txt": f"Use {secret} here."}
+    workflow = make(files=files | {"leads.csv": "x", "image.png": "\0"}, private=["leads.csv"])
+    (tmp_path / "outside.md").write_text("Outside.")
+    (workflow.folder / "out.md").symlink_to(tmp_path / "outside.md")
+    (workflow.folder / "in.md").symlink_to(workflow.folder / ".env")
+    refused = [".env", "keys.txt", "leads.csv", "out.md", "in.md", "%2e%2e/outside.md", f"{tmp_path}/outside.md"]
+
+    for name in (*refused, "image.png", "missing.md", "%00", ""):
+        assert site.owner.get(f"/w/news/files/{name}").status_code == 404, name
+    assert re.fullmatch(r"Use \[\w+\] here\.", words(read(site, "/w/news/files/notes.txt").article))
+
+
+def test_one_workflows_address_reaches_nothing_of_anothers(site, make):
+    lively(make), make(id="other")
+    stamp = read(site, "/w/news").select_one("#d2 [name=stamp]")["value"]
+
+    reads = [site.owner.get(f"/w/other/{path}") for path in ("passes/1", "runs/1", "issues/1", "changes/f1")]
+    answer = {"option": "keep", "stamp": stamp}
+    acts = [site.owner.post(f"/w/other/{path}", data=answer) for path in ("decisions/d2", "keep/f1", "undo/f1")]
+    workflows.forget("other")
+
+    assert {reply.status_code for reply in (*reads, *acts, site.owner.get("/w/other"))} == {404}
+
+
+def test_a_wrong_answer_or_setting_is_refused_in_a_sentence_and_changes_nothing(site, make):
+    workflow = lively(make)
+    before, page = workflow.text("workflow.json"), read(site, "/w/news")
+    stamps = {ref: page.select_one(f"#{ref} [name=stamp]")["value"] for ref in ("d1", "d3")}
+
+    replies = {
+        "This changed while": post(site, "decisions/d1", option="approve", stamp=stamps["d3"]),
+        "The edited draft is empty": post(site, "decisions/d1", option="approve", stamp=stamps["d1"], has_draft=1),
+        "That answer needs your words": post(site, "decisions/d3", option="clarify", stamp=stamps["d3"]),
+        '"often" is not valid here': post(site, "settings/schedule", how="cron", cron="often"),
+        '"Mars" is not valid here': post(site, "settings/schedule", how="self", timezone="Mars"),
+        "per_pass: ": post(site, "settings/budget", per_pass="nan", per_month=1),
+        "Goal Work runs whenever": post(site, "settings/automatic", module="strategic_review"),
+    }
+
+    assert {start: (it.is_client_error, it.text[: len(start)]) for start, it in replies.items()} == {
+        start: (True, start) for start in replies
+    }
+    assert (workflow.text("workflow.json"), len(decisions.in_state("news", "open"))) == (before, 5)
+
+
+def test_settings_write_the_pulse_block_and_leave_every_other_byte(site, make):
+    workflow = make()
+    start, end = '{ "label":"Mine",\r\n\t"id" : "news",\r\n\t"pulse": ', ',\r\n\t"metrics": [ ]\r\n}'
+    (workflow.folder / "workflow.json").write_bytes(f"{start}{{}}{end}".encode())
+
+    post(site, "settings/schedule", how="cron", cron="0 * * * *")
+    post(site, "settings/autonomy", stop=0)
+
+    saved = workflow.text("workflow.json")
+    assert (saved[: len(start)], saved[-len(end) :]) == (start, end)
+    assert json.loads(saved)["pulse"]["autonomy"]["run"] == "ask"
+    assert "Pulse will skip some times that you set" in words(read(site, "/w/news"))
+
+
+def test_a_long_draft_is_offered_whole_and_one_with_a_secret_cannot_be_edited(site, make):
+    long = "A line of the draft.\n" * 1000
+    files = {"pulse/work/long.md": long, "issue.md": "Use hunter2-0123456789.", ".env": "TOKEN=hunter2-0123456789"}
+    workflow = make(STEPS, files=files)
+    for title, inputs in (("Long", {"issue.md": "pulse/work/long.md"}), ("Secret", {})):
+        ask_approval(workflow, title, "", RunSteps(steps=["send"], purpose="extra", inputs=inputs))
+
+    page = read(site, "/w/news")
+    whole = read(site, page.select_one("#d1 a")["href"])
+
+    assert (page.select("[name=draft]"), "hunter2" in str(page)) == ([], False)
+    assert whole.select_one("#d1-draft").text.lstrip() == long
+
+
+def test_the_history_is_paged_with_nothing_missed_or_repeated(site, make):
+    add_history(make(), 45)
+
+    for kind in ("passes", "runs"):
+        path, seen = "/w/news/health", []
+        while path:
+            page = read(site, path)
+            seen += [int(link["href"].split("/")[-1]) for link in page.select(f'a.strong[href*="/{kind}/"]')]
+            path = next((link["href"] for link in page.select(f'[href*="{kind}?before"]')), None)
+        assert seen == list(range(45, 0, -1))
+
+
+@pytest.mark.slow
+def test_after_ten_years_every_page_with_all_of_the_assets_is_under_150_kb_uncompressed(site, make):
+    add_history(lively(make), 3653)
+    assets = sum(file.stat().st_size for file in STATIC.iterdir())
+
+    replies = [site.owner.get(path) for path in (*PAGES, "/w/news/passes/3000")]
+
+    assert {reply.status_code for reply in replies} == {200}
+    assert max(len(reply.content) for reply in replies) + assets < 150_000
