@@ -46,7 +46,9 @@ def ask_for_port(port: int) -> None:
         raise InputError(f"Port {port} is taken, or is not a port. Choose another.") from None
     with writing():
         if server and any(lease.name.startswith(USER_LEASE) for lease in leases.all_live()):
-            raise InputError(f"The embedded server is in use at {server.detail}. Stop what uses it, or drop --prefect-port.")
+            raise InputError(
+                f"The embedded server is in use at {server.detail}. Stop what uses it, or drop --prefect-port."
+            )
         port_file().write_text(str(port))
         if server:
             leases.release(server.holder)

@@ -6,7 +6,7 @@ from datetime import timedelta
 from prefect_pulse import clock
 from prefect_pulse.ledger import concerns, decisions, issues, observations, repairs, workflows
 from prefect_pulse.ledger.database import writing
-from prefect_pulse.ledger.tables import Charge, Lookup, Pass, Repair, Review, Run, StepRun, WorkItem
+from prefect_pulse.ledger.tables import Charge, Improvement, Lookup, Pass, Repair, Review, Run, StepRun, WorkItem
 from prefect_pulse.metrics.observation import Observation
 from prefect_pulse.policy.actions import EditFile, Option, Question, RunSteps, SetRule, StartTest
 from prefect_pulse.policy.modules import ARCHITECTURE, DRIFT, GOAL_WORK, TECHNICAL
@@ -113,7 +113,9 @@ def _decisions(workflow):
     body = "soul.md does not say that you asked for it. It binds until you answer."
     ask(workflow, "question", f'Is this rule yours? "{rule}"', body, confirm, clarify, rule=rule)
     edit = EditFile(path="prompts/subject.md", old="90", new="50", why="Phones cut it off.")
-    ask_approval(workflow, "Change prompts/subject.md?", "Phones cut a subject off at 50.", edit, module=ARCHITECTURE)
+    asked = ask_approval(workflow, "Ask for a shorter subject?", "It takes 12 s.", edit, module=ARCHITECTURE)
+    gain = {"step": "subject", "title": "Ask for a shorter subject", "measure": "seconds", "before": 12, "expected": 7}
+    add(Improvement(workflow_id=workflow.id, key=asked.key, **gain))
     why = 'Pulse asks because step "archive" does not declare its effects.'
     ask_approval(workflow, "Run archive?", why, RunSteps(steps=["archive"], purpose="extra"), module=TECHNICAL)
 

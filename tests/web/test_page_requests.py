@@ -37,6 +37,7 @@ def test_no_page_shows_an_id_or_a_command_for_something_that_it_has_a_button_for
     assert re.findall(r"\b[cdfiprw]\d+\b|pulse (?:undo|keep|answer)|_review", " ".join(shown.values())) == []
     assert "Applied You chose: Do it now Changed it. The run went well." in shown["/w/news"]
     assert "I asked in “Run the step" in shown["/w/news/passes/3"]
+    assert "subject: 12 s a run before, 7 s a run expected Waiting to see the gain" in shown["/w/news/health"]
     assert "Searched for: python newsletters that swap" in shown["/w/news/passes/3"]
     assert "Added a sign-up link to the footer" in shown["/w/news/metrics/signups"]
     assert "+42% (+28% to +57%) Worked" in shown["/w/news/metrics/signups"]

@@ -68,6 +68,7 @@ _PHRASES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in {
         r" ?To [\w ]+: pulse (?:undo|keep) [cf]\d+\.?": "",
+        r"To finish the run that stopped: pulse answer d\d+ approve": "You are asked whether to finish the run.",
         r' Add them with --note "TEXT"\.': "",
         r" Add one with pulse goals\.": "",
         r"(?<=asked again) as d\d+": "",
@@ -80,8 +81,10 @@ _PHRASES = [
         r"^f\d+ (?=is |was )": "This repair ",
         r"(?<=changed after )[cf]\d+": "this was done",
         r"(?<=part of )f\d+": "a later repair",
+        r"\bin_force\b": "in use",
         r"^Undid c\d+:": "Undid:",
-        r"^(Run|Retry) ([\w.-]+)\?$": r'\1 the step "\2"?',
+        r"^(Run|Retry) ([\w.-]+)\?$": r"\1 the step “\2”?",
+        r'\b([Ss]tep) "([\w.-]+)"': r"\1 “\2”",
         r"\bexited 0\b": "ended with no error",
         r"\bexited with code (\d+)\b": r"stopped with error \1",
         r"\bsoul\.md does not say": "Your rules file does not say",

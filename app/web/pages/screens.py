@@ -14,7 +14,7 @@ from prefect_pulse.app.web.pages.cards import LONGEST_INLINE_DRAFT, cards
 from prefect_pulse.app.web.pages.chart import chart
 from prefect_pulse.app.web.pages.opening import Opened, found
 from prefect_pulse.app.web.pages.rendering import address, page, workflow_page
-from prefect_pulse.ledger import concerns, feedback
+from prefect_pulse.ledger import concerns, feedback, improvements
 from prefect_pulse.ledger.recovery import sweep
 from prefect_pulse.ledger.tables import Repair
 from prefect_pulse.ledger.views import activity, upkeep
@@ -28,7 +28,8 @@ from prefect_pulse.policy.schedule import overridden_by_guards
 from prefect_pulse.settings import settings
 from prefect_pulse.workflow.pulse_block import STOPS
 
-ON_THE_TAB, ON_A_PAGE = 6, 30
+ON_THE_TAB, ON_A_PAGE = 6, 15
+MOST_PROPOSALS = 3
 
 Before = Annotated[int, Query(ge=1, le=NO_LIMIT)]
 
@@ -91,7 +92,7 @@ def health(
         most_issues=most_issues,
         week=upkeep.week(workflow.id),
         leads=concerns.leads(workflow.id),
-        improvements=[],
+        improvements=improvements.recent(workflow.id, MOST_PROPOSALS),
         passes=activity.latest_passes(workflow.id, ON_THE_TAB + 1),
         runs=activity.latest_runs(workflow.id, ON_THE_TAB + 1),
         most=ON_THE_TAB,

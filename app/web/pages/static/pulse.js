@@ -60,8 +60,10 @@ function askFirst(form, text) {
 function formAnswered(form, { response, text, lastEdit }) {
   if (response?.status === ASK_FIRST) return askFirst(form, text);
   const wentWell = response?.status < 300;
-  form.querySelector(".problem").textContent = wentWell ? "" : (text ?? "Pulse cannot be reached. Try again.");
-  if (wentWell || response?.status === OUT_OF_DATE) toast(text);
+  const said = text ?? "Pulse cannot be reached. Try again.";
+  const staysBeside = !wentWell && form.matches(".answer, .edited:not(.instant)");
+  form.querySelector(".problem").textContent = staysBeside ? said : "";
+  if (!staysBeside || response?.status === OUT_OF_DATE) toast(said);
   if (wentWell || form.matches(".instant")) thaw(form, { fields: unsaved.get(form) === lastEdit });
   else if (response?.status === OUT_OF_DATE) thaw(form, { fields: false });
   refresh();
