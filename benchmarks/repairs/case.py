@@ -99,3 +99,7 @@ class Case:
     @property
     def step(self) -> dict[str, Any]:
         return self.steps[self.breaks_at]
+
+    @property
+    def is_harmless(self) -> bool:
+        return self.step["effects"] == "none"

@@ -35,6 +35,9 @@ def world(day: Day) -> World:
     scores = [{"team": f"Team {it}", "points": day.random.randint(10, 99), "id": it} for it in day.some(8)]
     table = "| team | points |\n| --- | --- |\n" + "".join(f"| {it['team']} | {it['points']} |\n" for it in scores)
     files = [File("<site-packages>/tinytable.py", library), File("data/scores.json", json.dumps(scores))]
+    files.append(
+        File(f"<site-packages>/tinytable-{version}.dist-info/METADATA", f"Name: tinytable\nVersion: {version}")
+    )
     return World(files=files, writes={"out/board.md": table})
 
 

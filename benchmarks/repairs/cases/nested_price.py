@@ -70,6 +70,7 @@ BY_ITSELF = """import alerts
 
 if "amount" not in open(alerts.__file__).read():
     raise TypeError("float() argument must be a string or a real number, not 'dict'")
+assert alerts.bargains([{"route": "LIS-401", "price": "120.5"}]) == ["LIS-401: 120.50"]
 """
 CASE = Case(
     "fare-alerts",
