@@ -7,7 +7,7 @@ from uuid import UUID
 
 from prefect_pulse.ledger.activity import Stamp
 
-IN_TURN = 5
+IN_TURN = 2
 """So many that are at rest are looked at too, for what leaves no trace, such as a deployment deleted in the UI."""
 
 

@@ -4,6 +4,7 @@ import os
 import socket
 import threading
 import time
+from contextlib import suppress
 from typing import Any
 
 import uvicorn
@@ -13,7 +14,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from prefect_pulse.deployments.embedded import SERVER_LEASE, USER_LEASE, credentials, port_file, prefect_home
 from prefect_pulse.ledger import leases
-from prefect_pulse.ledger.database import writing
+from prefect_pulse.ledger.database import Unavailable, writing
 from prefect_pulse.settings import settings
 
 HOSTS = ("127.0.0.1", "localhost")
@@ -66,6 +67,10 @@ def _prefect_app(port: int) -> ASGIApp:
         # Old flow runs go with their logs and artifacts. Events go after a week.
         PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED="events,flow_runs",
         PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD=f"P{settings().keep_flow_runs_days}D",
+        # Each would wake every five seconds, for nothing that Pulse's flows wait on.
+        PREFECT_SERVER_SERVICES_LATE_RUNS_LOOP_SECONDS="30",
+        PREFECT_SERVER_SERVICES_PAUSE_EXPIRATIONS_LOOP_SECONDS="30",
+        PREFECT_SERVER_SERVICES_CLEANUP_RECONCILER_LOOP_SECONDS="30",
         PREFECT_SERVER_UI_API_URL="/api",
         PREFECT_SERVER_UI_STATIC_DIRECTORY=str(prefect_home() / "ui"),
     )
@@ -91,7 +96,7 @@ def _exit_when_idle(server: uvicorn.Server, activity: Activity, holder: str) -> 
         if not folder.exists():  # PULSE_HOME was deleted.
             os._exit(0)
         # A command takes its lease before it looks for the server, so it is either seen here or starts a new one.
-        with writing():
+        with suppress(Unavailable), writing():
             if any(lease.name.startswith(USER_LEASE) for lease in leases.all_live()):
                 activity.last = time.monotonic()
             elif time.monotonic() - activity.last > idle:

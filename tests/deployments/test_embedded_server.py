@@ -1,13 +1,16 @@
 import inspect
 import os
 import signal
+import sqlite3
 import stat
+from contextlib import closing, contextmanager
 
 import httpx
 import psutil
 import pytest
 from prefect.server.database.configurations import AioSqliteConfiguration
 
+from prefect_pulse import clock
 from prefect_pulse.deployments import embedded
 from prefect_pulse.ledger import leases
 from tests.waiting import eventually
@@ -73,3 +76,34 @@ def test_commands_share_one_server_that_is_replaced_when_killed_and_exits_when_i
     assert [command.wait() for command in commands] == [0, 0], "it stays up under a step that outlasts its patience"
     assert stat.S_IMODE((home / "prefect/password").stat().st_mode) == 0o600
     assert eventually(lambda: not server.is_running() or server.status() == psutil.STATUS_ZOMBIE)
+
+
+@pytest.mark.slow
+def test_the_server_deletes_old_flow_runs_with_their_logs_and_artifacts(home):
+    @contextmanager
+    def server():
+        with httpx.Client(base_url=embedded.running_server(), auth=tuple(embedded.credentials().split(":"))) as api:
+            process = psutil.Process(leases.live(embedded.SERVER_LEASE).pid)
+            try:
+                yield lambda path, body: api.post(path, json=body, timeout=60).raise_for_status()
+            finally:
+                process.kill()
+                process.wait()
+
+    def stored(database):
+        tables = {"flow_run": "id", "log": "flow_run_id", "artifact": "flow_run_id"}
+        return [database.execute(f"SELECT {column} FROM {table}").fetchall() for table, column in tables.items()]
+
+    with server() as post:
+        ended = {"flow_id": post("/flows/", {"name": "any"}).json()["id"], "state": {"type": "COMPLETED"}}
+        old, recent = (post("/flow_runs/", ended).json()["id"] for _ in range(2))
+        for run in (old, recent):
+            line = {"name": "any", "level": 20, "message": "Done.", "timestamp": clock.now().isoformat()}
+            post("/logs/", [line | {"flow_run_id": run}])
+            post("/artifacts/", {"flow_run_id": run, "data": "A summary."})
+    with closing(sqlite3.connect(home / "prefect/prefect.db", isolation_level=None, timeout=60)) as database:
+        for run, days in ((old, 31), (recent, 29)):
+            database.execute("UPDATE flow_run SET end_time = datetime('now', ?) WHERE id = ?", (f"-{days} days", run))
+
+        with server():
+            assert eventually(lambda: stored(database) == [[(recent,)]] * 3)
