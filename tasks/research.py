@@ -51,6 +51,7 @@ def search(query: str) -> list[Hit]:
 
 def download(url: str, *, allow_local: bool = False) -> Download:
     """pydantic-ai's guard refuses private addresses, after a redirect too, and connects to the address it checked."""
+    from bs4 import UnicodeDammit
     from pydantic_ai._ssrf import safe_download
 
     hops: list[str] = []  # The response knows only the IP address that it came from.
@@ -62,7 +63,10 @@ def download(url: str, *, allow_local: bool = False) -> Download:
         per_request_headers=lambda hop: hops.append(hop.url),
     )
     response = asyncio.run(asyncio.wait_for(request, TIME_LIMIT_SECONDS))
-    return Download(hops[-1], response.headers.get("content-type", "").lower(), response.text)
+    # Many pages name their encoding only in their own markup, where the HTTP client does not look.
+    stated = [response.charset_encoding] if response.charset_encoding else []
+    text = UnicodeDammit(response.content, stated, is_html=True, user_encodings=["utf-8"]).unicode_markup
+    return Download(hops[-1], response.headers.get("content-type", "").lower(), text or "")
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from genai_prices import Usage, calc_price
-from pydantic_ai.exceptions import ModelAPIError, ModelHTTPError, ModelTimeoutError
+from pydantic_ai.exceptions import ModelAPIError, ModelConnectionError, ModelHTTPError
 from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter, ModelResponse
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.models.wrapper import WrapperModel
@@ -48,8 +48,7 @@ class Metered(WrapperModel):
         try:
             response = await super().request(messages, model_settings, model_request_parameters)
         except ModelAPIError as error:
-            # A refusal costs nothing. After a time-out the provider may have done the work, so the reserve stands.
-            if isinstance(error, ModelHTTPError) and not isinstance(error, ModelTimeoutError):
+            if _cost_nothing(error):
                 charges.settle(charge, 0, None if charge.usd is None else 0)
             raise
         if response.usage.total_tokens:
@@ -81,6 +80,13 @@ class Metered(WrapperModel):
             except (LookupError, ValueError):
                 continue
         return None
+
+
+def _cost_nothing(error: ModelAPIError) -> bool:
+    """A request that was refused, or never sent. After a time-out the provider may have done the work."""
+    if isinstance(error, ModelConnectionError):
+        return error.phase in ("pool", "connect")
+    return isinstance(error, ModelHTTPError)
 
 
 def _most_input_tokens(messages: list[ModelMessage], parameters: ModelRequestParameters) -> int:

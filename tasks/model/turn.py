@@ -15,6 +15,7 @@ from pydantic_ai.direct import model_request
 from pydantic_ai.exceptions import (
     AgentRunError,
     ModelAuthenticationError,
+    ModelContextWindowExceededError,
     ModelNotFoundError,
     ModelQuotaExceededError,
     ToolFailed,
@@ -23,6 +24,7 @@ from pydantic_ai.exceptions import (
 )
 from pydantic_ai.messages import ModelRequest, ToolCallPart
 from pydantic_ai.models import Model
+from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.toolsets import AbstractToolset
 from pydantic_ai.usage import UsageLimits
@@ -39,6 +41,12 @@ ATTEMPTS, FIRST_DELAY_SECONDS = 4, 2.0
 _MOST_UNCAPPED_REQUESTS = 50
 _GREETING_SECONDS = 60
 _ALARM = "model"
+# pydantic-ai gives the start of such a reply as if it were the whole.
+_CUT_SHORT = {
+    "length": f"at the limit of {MAX_OUTPUT_TOKENS:,} tokens. Ask for less, or split the work",
+    "content_filter": "by the provider's content filter",
+    "error": "by an error at the provider",
+}
 
 
 class Watcher(Protocol):
@@ -97,7 +105,8 @@ def greet() -> None:
     model = chosen_model()
     keys = [value for name, value in os.environ.items() if name.endswith("_KEY")]
     with _in_plain_words(model, _GREETING_SECONDS, Redactor(keys)):
-        request = model_request(model, [ModelRequest.user_text_prompt("Say ok.")], model_settings={"max_tokens": 16})
+        once = ModelSettings(max_tokens=16, max_retries=0)
+        request = model_request(model, [ModelRequest.user_text_prompt("Say ok.")], model_settings=once)
         asyncio.run(asyncio.wait_for(request, _GREETING_SECONDS))
 
 
@@ -111,6 +120,8 @@ def _in_plain_words(model: Model, seconds: float, redact: Callable[[str], str]) 
         raise ModelUnusable(f'{model.system} has no model "{model.model_name}". Correct PULSE_MODEL.') from None
     except ModelQuotaExceededError:
         raise ModelUnusable(f"the account at {model.system} is out of credit. Top it up.") from None
+    except ModelContextWindowExceededError:
+        raise PulseError(f'The turn is too long for "{model.model_name}". Use a model with a larger context.') from None
     except TimeoutError:
         raise PulseError(f"The model's turn was stopped at its time limit of {duration(seconds)}.") from None
     except (AgentRunError, RuntimeError) as error:
@@ -123,6 +134,8 @@ async def _run(agent: Agent[None, str], brief: str, turn: Turn, limits: UsageLim
             # Once the result is recorded, another request would only buy a farewell.
             if Agent.is_model_request_node(node) and turn.watcher and turn.watcher.is_over():
                 return ""
+        if run.result and (how := _CUT_SHORT.get(run.result.response.finish_reason or "")):
+            raise PulseError(f"The model's reply was cut short {how}.")
         return run.result.output if run.result else ""
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from importlib.resources import files
 from pathlib import Path
 
@@ -52,7 +52,7 @@ def run_prompt(step: Step, setting: Setting, evidence: Evidence) -> None:
         instructions=files(__package__).joinpath("prompt.md").read_text(),
         brief=brief,
         tools=[write_output, *tools] if len(step.outputs) > 1 else tools,
-        toolsets=list(_servers(step, setting)),
+        toolsets=_servers(step, setting),
         seconds=step.timeout.total_seconds(),
     )
     account = Account(setting.workflow, run.pass_id, step.id, run.origin in ("extra", "retry"), run.origin == "retry")
@@ -89,13 +89,12 @@ def _brief(step: Step, setting: Setting) -> Iterator[str]:
         yield f"Write {listing(step.outputs, most=len(step.outputs))} with write_output."
 
 
-def _servers(step: Step, setting: Setting) -> Iterator[AbstractToolset[None]]:
-    for name in step.mcp_servers:
-        from pydantic_ai.mcp import MCPToolset
+def _servers(step: Step, setting: Setting) -> Sequence[AbstractToolset[None]]:
+    if not step.mcp_servers:
+        return []
+    from prefect_pulse.tasks.steps.toolsets import toolsets_of
 
-        from prefect_pulse.tasks.mcp_servers import transport
-
-        yield MCPToolset(transport(setting.workflow, name, setting.secrets, setting.folder))
+    return list(toolsets_of(step, setting))
 
 
 def _read(folder: Path, name: str) -> str:

@@ -70,7 +70,7 @@ def test_with_no_model_the_step_fails_and_says_what_to_set(make, pulse):
         ({"prompt": "gone.md"}, "its prompt gone.md does not exist"),
         ({"needs": [".env"]}, ".env is private"),
         ({"mcp_servers": ["crn"]}, 'Did you mean "crm"?'),
-        ({"mcp_servers": ["crm"]}, "The model's turn failed"),
+        ({"mcp_servers": ["crm"]}, 'The MCP server "crm" did not answer'),
     ],
 )
 def test_a_step_that_cannot_start_fails_before_any_request(fields, why, make, pulse, model):

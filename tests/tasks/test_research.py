@@ -20,6 +20,7 @@ REPLIES = {
     "/gone": (404, HTML, b""),
     "/paper": (200, {"Content-Type": "application/pdf"}, b"%PDF"),
     "/big": (200, HTML | {"Content-Encoding": "gzip"}, gzip.compress(b"a" * 2_000_001)),
+    "/ru": (200, HTML, '<meta charset="windows-1251"><p>Привет</p>'.encode("cp1251")),
     "/deep": (200, HTML, b"<div>" * 3000),
 }
 LOCAL = Web(download=partial(download, allow_local=True))
@@ -68,6 +69,10 @@ def test_a_redirect_to_a_private_address_is_not_followed(site, monkeypatch):
         Web().page(f"{site.url}/old")
 
     assert site.asked == ["/old"]
+
+
+def test_a_page_is_read_in_the_encoding_that_its_markup_names(site):
+    assert LOCAL.page(f"{site.url}/ru").markdown == "Привет"
 
 
 def test_links_are_relative_to_where_the_redirects_ended(site):
