@@ -17,7 +17,7 @@ from prefect_pulse.metrics.exports.tally import Tally, fold
 from prefect_pulse.metrics.exports.values import ValueColumn
 from prefect_pulse.metrics.exports.vocabulary import TOTAL
 from prefect_pulse.metrics.observation import Labels
-from prefect_pulse.wording import one_line
+from prefect_pulse.wording import one_line, printable
 from prefect_pulse.workflow.metric import Kind
 
 _SUBTOTALS = frozenset(
@@ -37,6 +37,11 @@ class _Stray(NamedTuple):
 
 def _says_total(when: str, cells: list[str]) -> bool:
     return bool(TOTAL.search(when)) or (not when and any(TOTAL.fullmatch(cell.strip(" :")) for cell in cells))
+
+
+def _label(cell: str) -> str:
+    """One spelling for each, so that padding or a line break does not make two topics of one."""
+    return " ".join(printable(unicodedata.normalize("NFC", cell)).split())
 
 
 class Body:
@@ -81,7 +86,7 @@ class Body:
         tallies: dict[tuple[date, Labels], Tally] = {}
         for (day, is_subtotal, cells), tally in self._tallies.items():
             if not (is_subtotal and day in itemised):
-                texts = (redact(unicodedata.normalize("NFC", cell.strip())) for cell in cells)
+                texts = (redact(_label(cell)) for cell in cells)
                 labels = tuple((name, text) for name, text in zip(self.columns.labels, texts, strict=True) if text)
                 fold(tallies, (days[day], labels), tally)
         in_file_order = [days[text] for text in self.places]

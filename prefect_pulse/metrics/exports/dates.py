@@ -16,7 +16,7 @@ _CLOCK = re.compile(
     r"(?P<hour>[01]?\d|2[0-3])(?::(?P<minute>[0-5]\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?|(?=\s?(?i:[ap]m)\b))"
     r"(?:\s?(?P<meridiem>(?i:[ap]))\.? ?[mM]\b\.?)?"
     r"(?: ?(?:Z|UTC|[A-Z]{1,4}T|Uhr)\b)?(?: ?(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?(?![\d/.-]))?"
-    r"(?: \(.*\)| [A-Z]\w+/\w+| UTC)?"
+    r"(?: \(.{0,80}\)| [A-Z]\w+/\w+| UTC)?"
 )
 _RANGE = re.compile(
     r" (?:-|to|bis|au|al?) |[–—~〜]"

@@ -2,17 +2,16 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator, Sequence
-from datetime import timedelta
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TextIO
 
 from prefect_pulse.errors import InputError
 from prefect_pulse.metrics.exports.dates import spell, without_clock
 from prefect_pulse.metrics.exports.month_names import month_of
-from prefect_pulse.metrics.exports.numbers import Exact, read_number
+from prefect_pulse.metrics.exports.numbers import read_number
 from prefect_pulse.metrics.exports.vocabulary import DATE, MONEY, PERIODS, TOTAL
 
 if TYPE_CHECKING:
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
 MAX_BYTES = 200 * 1024 * 1024
 
 _SAMPLE_BYTES = 1024 * 1024
+_LONGEST_LINE = 1_000_000
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # A table has too little prose to tell these from the dozens of encodings that no exporter writes.
 _ENCODINGS = (
@@ -87,7 +87,7 @@ def _likelihood(match: "CharsetMatch", expected: str) -> tuple[float, ...]:
     """A few headings fit several encodings, so the one that spells an export's own words is preferred."""
     top = str(match)[:5000]
     known = sum(bool(words.search(top)) for words in (DATE, TOTAL, MONEY, *PERIODS.values()))
-    known += sum(bool(month_of(word)) for word in set(re.findall(r"[^\s\d;,\"]{3,}(?=\W+\d{4})", top)))
+    known += sum(bool(month_of(word)) for word in set(re.findall(r"[^\s\d;,\"]{3,20}(?=\W{1,5}\d{4})", top)))
     is_western = "cp1252" in match.could_be_from_charset
     return match.encoding == "utf_8", expected.casefold() in top.casefold(), known, -match.chaos, is_western
 
@@ -110,7 +110,7 @@ def _separator(text: str, is_header: Callable[[list[str]], bool]) -> str:
 
 def _csv_rows(path: Path, encoding: str, separator: str) -> Iterator[Row]:
     with path.open(encoding=encoding, newline="") as file:
-        reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
+        reader = csv.reader(_lines(file), delimiter=separator, skipinitialspace=True, strict=True)
         line = 1
         try:
             for cells in reader:
@@ -122,25 +122,20 @@ def _csv_rows(path: Path, encoding: str, separator: str) -> Iterator[Row]:
             raise InputError(f"{path.name}: the encoding changes after line {line}. Save it as UTF-8.") from error
 
 
+def _lines(file: TextIO) -> Iterator[str]:
+    """The csv module would take in a line of any length, and make a cell of each separator in it."""
+    while line := file.readline(_LONGEST_LINE + 1):
+        if len(line) > _LONGEST_LINE:
+            raise csv.Error(f"a line has over {_LONGEST_LINE:,} characters")
+        yield line
+
+
 def _workbook(path: Path) -> list[Sheet]:
-    from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+    from prefect_pulse.metrics.exports.workbook import read_workbook
 
-    def rows(sheet: CalamineSheet) -> Iterator[Row]:
-        typed: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
-        for line, cells in enumerate(typed, 1):
-            yield line, [_text(cell) for cell in cells]
+    def numbered(rows: Callable[[], Iterator[list[str]]]) -> Iterator[Row]:
+        return enumerate(rows(), 1)
 
-    try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
-            sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in workbook.sheet_names]
-    except CalamineError as error:
-        raise InputError(f"{path.name} is not a workbook that can be read ({error}). Export it as CSV.") from error
-    return [Sheet(f'{path.name}, sheet "{sheet.name}"', partial(rows, sheet)) for sheet in sheets if sheet.height]
-
-
-def _text(cell: object) -> str:
-    if isinstance(cell, timedelta):
-        cell = cell.total_seconds()
-    if isinstance(cell, float):
-        return str(int(cell)) if cell.is_integer() else Exact(cell)
-    return str(getattr(cell, "value", cell))  # An error cell keeps its text in `value`.
+    return [
+        Sheet(f'{path.name}, sheet "{name}"', partial(numbered, rows)) for name, rows in read_workbook(path).items()
+    ]
