@@ -37,7 +37,9 @@ _NO_ERROR = re.compile(
     r"|(?:error|critical|fatal)s?(?: count| rate)?\]?:? *(?:0|0\.0+|none|null|false)[.%]?$"
 )
 
-_VARYING = re.compile(r"\b[0-9a-f]{8}-[0-9a-f-]{27}\b|\b(?:0x)?(?=[a-f]{0,16}\d)[0-9a-f]{6,}\b|/tmp/\S+|\?\S+=\S*|\d+")
+_VARYING = re.compile(
+    r"\b[0-9a-f]{8}-[0-9a-f-]{27}\b|\b(?:0x)?(?=[a-f]{0,16}\d)[0-9a-f]{6,}\b|/tmp/\S+|\?\S{1,100}=\S*|\d+"
+)
 
 TRACEBACK = "Traceback (most recent call last):"
 CHAINED = ("another exception occurred:", "direct cause of the following exception:")

@@ -61,9 +61,10 @@ def parse_duration(text: object) -> timedelta:
     if isinstance(text, timedelta):
         return text
     match = re.match(_DURATION, _SPELT_UNIT.sub(lambda unit: unit[0][0], str(text).strip().lower()))
-    if not match or not float(match[1]):
+    length = timedelta(**{_UNITS[match[2]]: float(match[1])}) if match else timedelta(0)
+    if length < timedelta(milliseconds=1):
         raise ValueError('write a length of time with its unit, such as "90s", "15m", "24h" or "7d"')
-    return timedelta(**{_UNITS[match[2]]: float(match[1])})
+    return length
 
 
 def write_duration(length: timedelta) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import dropwhile, groupby
 from pathlib import Path, PurePosixPath
 
+from prefect_pulse.workflow.paths import MAX_PATH
 from prefect_pulse.workflow.plan import Step
 
 _INTERPRETER = re.compile(r"(python[\d.]*|(ba|z|da)?sh|node|ruby|perl|php|Rscript)$")
@@ -25,7 +26,7 @@ def entry_files(step: Step, folder: Path) -> list[str]:
 
 def code_files(step: Step, folder: Path) -> list[str]:
     """The entry files that exist, and the folder's own Python modules that they import."""
-    found = [name for name in entry_files(step, folder) if (folder / name).is_file()]
+    found = [name for name in entry_files(step, folder) if _is_file(folder / name)]
     for name in found:  # grows as it is read
         if name.endswith(".py"):
             found.extend(module for module in _imported_by(name, folder) if module not in found)
@@ -47,6 +48,10 @@ def source_of(path: Path) -> str:
         return file.read(_MAX_SOURCE_BYTES).decode(errors="replace")
 
 
+def _is_file(path: Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 - Path's own raises for a name that is too long
+
+
 def _scripts_in(command: str, folder: Path) -> Iterator[str]:
     directory, outer = "", []
     for words in _simple_commands(command):
@@ -55,7 +60,7 @@ def _scripts_in(command: str, folder: Path) -> Iterator[str]:
                 outer.append(directory)
             case [")"] if outer:
                 directory = outer.pop()
-            case ["cd", target]:
+            case ["cd", target] if len(directory) < MAX_PATH:
                 directory = str(PurePosixPath(directory, target))
             case [program, "-m", module, *_] if _is_interpreter(program):
                 yield from _module_files(module, folder, directory)
@@ -92,7 +97,7 @@ def _script(program: str, arguments: list[str]) -> str | None:
 
 def _module_files(module: str, folder: Path, directory: str) -> list[str]:
     base = str(PurePosixPath(directory, *module.split(".")))
-    return [name for name in (f"{base}.py", f"{base}/__init__.py", f"{base}/__main__.py") if (folder / name).is_file()]
+    return [name for name in (f"{base}.py", f"{base}/__init__.py", f"{base}/__main__.py") if _is_file(folder / name)]
 
 
 def _imported_by(script: str, folder: Path) -> list[str]:

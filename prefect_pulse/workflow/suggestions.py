@@ -18,7 +18,7 @@ _ALWAYS_THERE = re.compile(r"HOME|PATH|PWD|USER|SHELL|LANG|TMPDIR|TZ|RANDOM|BASH
 _HOST = re.compile(r"\bhttps?://(?:[^\s/@\"']+@)?([a-z0-9][a-z0-9.-]*[a-z0-9](?::\d+)?)", re.IGNORECASE)
 _REACHES_OUT = re.compile(
     r"smtplib|sendmail|\bmail -s|\.(?:post|put|patch|delete|publish|upload\w*|send\w*|to_sql|commit)\("
-    r"|-X ?(?:POST|PUT|DELETE)|curl .*(?:--data|-d |-F )|method=[\"'](?:POST|PUT)|\b(?:INSERT INTO|DELETE FROM)\b"
+    r"|-X ?(?:POST|PUT|DELETE)|curl .{0,500}(?:--data|-d |-F )|method=[\"'](?:POST|PUT)|\b(?:INSERT INTO|DELETE FROM)\b"
     r"|git push|\b(?:scp|rsync|ssh) |aws s3|webhook",
     re.IGNORECASE,
 )

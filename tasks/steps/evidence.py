@@ -1,5 +1,6 @@
 """What a step's output says, read as it streams past. It is never held whole, and what is kept is redacted."""
 
+import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -19,7 +20,7 @@ HEAD, TAIL = 2000, 6000
 LINE = 16_384
 """Bytes of one line that are read. Also the margin kept around a cut, so that no secret is cut before it is hidden."""
 
-_LABEL = re.compile(r"""\s+(\w+)=(?:"([^"]*)"|(\S+))""")
+_LABEL = re.compile(r"""\s(\w+)=(?:"([^"]*)"|(\S+))""")
 
 
 class Evidence:
@@ -140,7 +141,9 @@ class Evidence:
             return
         if (earlier := self._measurements.get((metric, labels))) and adds:
             value, adds = earlier.value + value, earlier.adds
-        if earlier or len(self._measurements) < MOST_MEASUREMENTS:
+        if math.isinf(value):
+            _keep(self._concerns, f"The METRIC lines for {metric} add up to more than a number can hold.")
+        elif earlier or len(self._measurements) < MOST_MEASUREMENTS:
             self._measurements[metric, labels] = Measurement(metric, value, labels, adds)
         else:
             _keep(self._concerns, f"Only the first {MOST_MEASUREMENTS:,} METRIC values of a run are recorded.")
@@ -153,7 +156,7 @@ def _keep(found: dict[str, str], text: str) -> None:
 
 def _exception_line(margin: int) -> re.Pattern[bytes]:
     """Frames are indented and the exception is not. A CI log puts a margin, such as the time, before every line."""
-    return re.compile(rb"^(?:.{%d}[\w.]*[A-Z.]\w*(?:: |$)|(?!.{%d} )[^\s>])" % (margin, margin), re.MULTILINE)
+    return re.compile(rb"^(?:.{%d}(?=[\w.]*[A-Z.])[\w.]++(?:: |$)|(?!.{%d} )[^\s>])" % (margin, margin), re.MULTILINE)
 
 
 def _line(lines: bytes, start: int, end: int) -> str:

@@ -20,10 +20,11 @@ for request in map(json.loads, sys.stdin):
     page = int(params.get("cursor") or 0)
     more = {"nextCursor": str(page + 1)} if page + 1 < len(script["pages"]) else {}
     about = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}}
+    said = {"type": "text", "text": f"{sys.argv[1]} {params.get('name')}"}
     results = {
         "initialize": about | {"serverInfo": {"name": "a", "version": "1"}},
         "tools/list": script["pages"] and {"tools": script["pages"][page], **more},
-        "tools/call": script.get("reply") or {"content": [{"type": "text", "text": f"{sys.argv[1]} {params.get('name')}"}]},
+        "tools/call": script.get("reply") or {"content": [said]},
     }
     result = results.get(request["method"])
     answer = {"result": result} if result else {"error": {"code": -32601, "message": "No such method"}}
