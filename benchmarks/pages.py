@@ -97,8 +97,10 @@ def flow_run_list() -> Iterator[Callable[[], object]]:
 
 
 def compare(name: str, path: str, on_new: Read, on_old: Read, baseline: Callable[[], object]) -> None:
-    contenders = {"new": lambda: on_new(path), "old": lambda: on_old(path), "Prefect": baseline}
-    new, old, theirs = side_by_side(contenders, ROUNDS).values()
+    reads = {"new": lambda: on_new(path), "old": lambda: on_old(path)}
+    # Whatever comes right after Prefect's call is slower for it, so that turn is not counted.
+    contenders = {"Prefect": baseline, "spare": lambda: (on_new(path), on_old(path)), **reads}
+    theirs, _, new, old = side_by_side(contenders, ROUNDS).values()
     weight = len(on_old(path).content) + sum(file.stat().st_size for file in STATIC.iterdir())
     size = "" if path.startswith("/api") else f"{weight / 1000:.0f}"
     print(f"| {name} | {1000 * new:.1f} | {1000 * old:.1f} | {old / new:.2f} | {old / theirs:.2f} | {size} |")
