@@ -11,6 +11,7 @@ from prefect_pulse.metrics.observation import Observation
 from prefect_pulse.policy.actions import EditFile, Option, Question, RunSteps, SetRule, StartTest
 from prefect_pulse.policy.modules import ARCHITECTURE, DRIFT, GOAL_WORK, TECHNICAL
 from prefect_pulse.policy.patches import Edit, Patch
+from prefect_pulse.tasks import files
 from prefect_pulse.tasks.binding import as_it_stands
 from prefect_pulse.tasks.inspection import inspect
 
@@ -46,7 +47,7 @@ FILES = {
 }
 NOTE = "Sign-ups follow **testing** issues.\n\n- The footer link held its lift.\n- I asked in d1 before sending."
 _PARTS = ["", "/health", "/health?issues=closed", "/passes", "/passes/3", "/runs", "/runs/2", "/issues/1"]
-_PARTS += ["/metrics/signups", "/files/pulse/work/pitch.md", "/files/pulse/work/partners.csv"]
+_PARTS += ["/changes/c1", "/metrics/signups", "/files/pulse/work/pitch.md", "/files/pulse/work/partners.csv"]
 PAGES = ["/", *(f"/w/news{part}" for part in _PARTS)]
 
 
@@ -78,6 +79,8 @@ def lively(make):
     routes = {"issue": ["collect", "send"]}
     workflow = make(steps, files=FILES, soul=SOUL, routes=routes, label="Python tip of the day", metrics=[metric])
     workflows.mark_reviewed(workflow.id, inspect(workflow).marks)
+    with files.turn_on(workflow.id) as folder:
+        folder.write("Changed issue.md: it was too terse.", {"issue.md": b"Here is today's tip.\n"}, announced=True)
     for part in (_values, _decisions, _work, _history, _issues):
         part(workflow)
     return workflow

@@ -2,21 +2,40 @@
 
 import json
 import re
+from typing import get_args
 
 import pytest
 from bs4 import BeautifulSoup
 
 from benchmarks.history import add_history
+from prefect_pulse.app.web.pages.plain import LABELS
 from prefect_pulse.app.web.pages.routes import STATIC
-from prefect_pulse.ledger import decisions, workflows
+from prefect_pulse.ledger import decisions, issues, leases, workflows
+from prefect_pulse.ledger.tables import (
+    DecisionState,
+    Disposition,
+    Pass,
+    PassStatus,
+    Repair,
+    RepairState,
+    Review,
+    ReviewStatus,
+    Run,
+)
+from prefect_pulse.metrics.effect import Verdict
 from prefect_pulse.policy.actions import RunSteps
-from tests.web.lively import PAGES, STEPS, ask_approval, lively
+from prefect_pulse.policy.modules import TECHNICAL
+from prefect_pulse.policy.runs import Status
+from tests.web.lively import PAGES, STEPS, add, ask_approval, lively
 
 AS_THE_SCRIPT = {"HX-Request": "true"}
+NO_EDITS = {"edits": [], "base": {}}
 
 
 def read(site, path):
-    return BeautifulSoup(site.owner.get(path).text, "html.parser")
+    reply = site.owner.get(path)
+    assert not reply.is_server_error, path
+    return BeautifulSoup(reply.text, "html.parser")
 
 
 def words(part):
@@ -38,12 +57,38 @@ def test_no_page_shows_an_id_or_a_command_for_something_that_it_has_a_button_for
     assert "Applied You chose: Do it now Changed it. The run went well." in shown["/w/news"]
     assert "I asked in “Run the step" in shown["/w/news/passes/3"]
     assert "subject: 12 s a run before, 7 s a run expected Waiting to see the gain" in shown["/w/news/health"]
+    assert "issue.md Today's tip. Here is today's tip. Undo" in shown["/w/news/changes/c1"]
     assert "Searched for: python newsletters that swap" in shown["/w/news/passes/3"]
     assert "Added a sign-up link to the footer" in shown["/w/news/metrics/signups"]
     assert "+42% (+28% to +57%) Worked" in shown["/w/news/metrics/signups"]
     assert re.fullmatch(
         r"http://127\.0\.0\.1:\d+/runs/flow-run/flow", read(site, "/w/news/passes/3").select_one("a.out")["href"]
     )
+
+
+def test_every_state_that_the_ledger_knows_has_words_on_the_page(site, make):
+    workflow, own = lively(make), {"workflow_id": "news"}
+    settled = [state for state in get_args(DecisionState) if state != "open"]
+    for state in settled:
+        asked = ask_approval(workflow, state, "", RunSteps(steps=["send"], purpose="late"))
+        decisions.settle(decisions.answer(asked.ref, "approve", None), state, f"It is {state}.")
+    for state in get_args(RepairState):
+        issue = issues.raise_issue("news", TECHNICAL, state, "send", state, "")
+        add(Repair(issue_id=issue.id, key="", step="send", summary="", diff="", state=state, content=NO_EDITS, **own))
+    ran = [add(Run(origin="retry", status=status, **own)) for status in get_args(Status)]
+    with leases.held(leases.review_lease("news")) as holder:
+        held = [add(Pass(kind="fix", holder=holder, **own)) for _ in get_args(ReviewStatus)]
+        for row, status in zip(held, get_args(ReviewStatus), strict=True):
+            add(Review(pass_id=row.id, module=TECHNICAL, status=status, due_reason="", note="Half.", **own))
+        paths = ["", "/health?more=1", *(f"/runs/{it.id}" for it in ran), *(f"/passes/{it.id}" for it in held)]
+        replies = [site.owner.get(f"/w/news{path}") for path in paths]
+
+    assert {reply.status_code for reply in replies} == {200}
+    assert "Pulse is fixing something" in replies[0].text
+    assert replies[0].text.count("You chose: Do it now") == len(settled)
+    assert set(LABELS) >= {
+        word for it in (RepairState, ReviewStatus, PassStatus, Status, Disposition, Verdict) for word in get_args(it)
+    }
 
 
 def test_each_empty_state_says_what_to_do_next(site, make):

@@ -128,4 +128,4 @@ def day(which: date, today: date) -> str:
 
 
 def percent(change: float) -> str:
-    return f"{change:+,.{0 if abs(change) >= 0.0095 else 1}%}".replace("-", "−")
+    return f"{change:+,.{0 if abs(change) >= 0.095 else 1}%}".replace(".0%", "%").replace("-", "−")

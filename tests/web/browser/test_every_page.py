@@ -31,7 +31,7 @@ def test_axe_finds_nothing_serious_and_nothing_is_wider_than_the_screen(page, ne
     page.set_viewport_size({"width": width, "height": 800})
 
     for path in (*PAGES, "/w/bare", "/w/broken"):
-        page.goto(path)
+        assert page.goto(path).status == (409 if "broken" in path else 200)
         assert serious_findings(page) == []
         assert page.evaluate("document.documentElement.scrollWidth") == width, path
 

@@ -127,7 +127,7 @@ document.addEventListener("htmx:before:swap", (event) => {
 document.addEventListener("htmx:after:swap", () => {
   for (const form of all("#main form")) {
     if (unsaved.has(form)) form.classList.add("edited");
-    else form.reset(); // To what the server now says.
+    else if (!form.matches(".answer")) form.reset(); // To what the server now says.
   }
   showStop();
   // The button that was pressed may have gone. Focus then goes to what held it, not to the top of the page.
