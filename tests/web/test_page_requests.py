@@ -70,7 +70,7 @@ def test_every_state_that_the_ledger_knows_has_words_on_the_page(site, make):
     workflow, own = lively(make), {"workflow_id": "news"}
     settled = [state for state in get_args(DecisionState) if state != "open"]
     for state in settled:
-        asked = ask_approval(workflow, state, "", RunSteps(steps=["send"], purpose="late"))
+        asked = ask_approval(workflow, state, "", RunSteps(steps=["send"], purpose="late"), module=TECHNICAL)
         decisions.settle(decisions.answer(asked.ref, "approve", None), state, f"It is {state}.")
     for state in get_args(RepairState):
         issue = issues.raise_issue("news", TECHNICAL, state, "send", state, "")
