@@ -108,7 +108,7 @@ def compare(name: str, path: str, on_new: Read, on_old: Read, baseline: Callable
 
 def many(read: Read, folder: Path) -> None:
     print("\n| workflows | queries for the list | ms | KB |\n|--:|--:|--:|--:|")
-    queries: list[object] = []
+    queries: list[str] = []
     read("/")
     event.listen(engine(), "before_cursor_execute", lambda *given: queries.append(given[2]))
     for total in (1, 20, 200):
@@ -119,7 +119,8 @@ def many(read: Read, folder: Path) -> None:
         [took] = side_by_side({"": lambda: read("/")}, rounds=5).values()
         queries.clear()
         size = len(read("/").content)
-        print(f"| {total} | {sum(it != 'BEGIN' for it in queries)} | {1000 * took:.0f} | {size / 1000:.0f} |")
+        reads = sum(it.startswith(("SELECT", "WITH")) for it in queries)  # A lease's heartbeat may write meanwhile.
+        print(f"| {total} | {reads} | {1000 * took:.0f} | {size / 1000:.0f} |")
 
 
 if __name__ == "__main__":
