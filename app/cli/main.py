@@ -31,6 +31,7 @@ COMMANDS = {
     "undo": "Take back a change or a repair.",
     "reviewed": "Mark steps as reviewed, so that Plan Drift clears them.",
     "autonomy": "Show or set what Pulse may do without asking.",
+    "settings": "Show or set on or off, the budget, and what runs automatically.",
     "schedule": "Show, pin or unpin the times of passes.",
     "serve": "Serve the page, and run the schedules, passes and fix runs. Leave this running.",
     "login": "Print a link that logs you in to the page.",

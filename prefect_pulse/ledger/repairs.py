@@ -1,6 +1,6 @@
 """Repairs. One that is in force lives here, and not in the owner's files."""
 
-from sqlmodel import col, or_, select
+from sqlmodel import col, func, or_, select
 
 from prefect_pulse import clock
 from prefect_pulse.errors import InputError
@@ -143,6 +143,14 @@ def of_issue(issue: Issue, most: int) -> list[Repair]:
         return list(
             session.exec(select(Repair).filter_by(issue_id=issue.id).order_by(col(Repair.id).desc()).limit(most))
         )
+
+
+def latest_of(found: list[Issue]) -> dict[int, Repair]:
+    """By the issue's id."""
+    last = select(func.max(Repair.id)).where(col(Repair.issue_id).in_([issue.id for issue in found]))
+    wanted = select(Repair).where(col(Repair.id).in_(last.group_by(col(Repair.issue_id))))
+    with reading() as session:
+        return {repair.issue_id: repair for repair in session.exec(wanted)}
 
 
 def _close_as_fixed(repair: Repair) -> None:

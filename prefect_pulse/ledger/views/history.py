@@ -9,7 +9,6 @@ from sqlmodel import col, func, or_, select
 from sqlmodel.sql.expression import Select
 
 from prefect_pulse.errors import InputError
-from prefect_pulse.ledger import lookups
 from prefect_pulse.ledger.database import reading
 from prefect_pulse.ledger.tables import Charge, Lookup, Pass, Review, ReviewStatus, Run, StepRun
 from prefect_pulse.policy.modules import GOAL_WORK, TITLES, Module
@@ -44,13 +43,20 @@ def review_notes(workflow_id: str, module: Module, limit: int = 3, run: str | No
     """A module's latest reviews, newest first, or its review in one pass."""
     if not 1 <= limit <= MOST_NOTES:
         raise InputError(f"The limit is from 1 to {MOST_NOTES}.")
-    own = select(Review).filter_by(workflow_id=workflow_id, module=module).order_by(col(Review.id).desc()).limit(limit)
+    # Plain rows, since a history is 200 of them, and making each an object first doubles its time.
+    own = select(*Review.__table__.columns).where(Review.workflow_id == workflow_id, Review.module == module)  # type: ignore[attr-defined]
+    own = own.order_by(col(Review.id).desc()).limit(limit)
+    told = defaultdict(list)
     with reading() as session:
         if run:
             found = list(session.exec(own.where(Review.pass_id == Pass.by_ref(session, run, workflow_id).id)))
         else:
             found = [review for status in _HELD for review in session.exec(own.where(Review.status == status))]
-    return [_note(review) for review in sorted(found, key=lambda review: -review.id)[:limit]]
+        found = sorted(found, key=lambda review: -review.id)[:limit]
+        theirs = select(Lookup).where(col(Lookup.review_id).in_([it.id for it in found])).order_by(col(Lookup.id))
+        for lookup in session.exec(theirs) if module == GOAL_WORK else ():
+            told[lookup.review_id].append(_told(lookup))
+    return [_note(review._asdict(), told[review.id]) for review in found]
 
 
 def review_history(workflow_id: str, limit: int = MOST_NOTES, run: str | None = None) -> dict[Module, list[ReviewNote]]:
@@ -113,15 +119,15 @@ def _timed(workflow_id: str, since: datetime) -> Select[str, Status, Any, Any]:
     )
 
 
-def _note(review: Review) -> ReviewNote:
-    finished = review.status in ("completed", "skipped")
-    text = review.note or review.reason
+def _note(review: dict[str, Any], lookups: list[str]) -> ReviewNote:
+    finished = review["status"] in ("completed", "skipped")
+    text = review.pop("note") or review["reason"]
     return ReviewNote(
-        **review.model_dump(include=set(ReviewNote.model_fields) - {"note"}),
-        run=f"{Pass.letter}{review.pass_id}",
-        at=review.started_at,
+        **review,
+        run=f"{Pass.letter}{review['pass_id']}",
+        at=review["started_at"],
         finished=finished,
-        lookups=[_told(it) for it in lookups.of_review(review)] if review.module == GOAL_WORK else [],
+        lookups=lookups,
         note=text if finished else f"This review did not finish. {text}".strip(),
     )
 

@@ -219,11 +219,12 @@ def item_view(item: WorkItem) -> Work:
 
 def _did_for_you(workflow: Workflow) -> list[Work]:
     workflow_id = workflow.id
-    mended = [_repair(it, workflow.zone) for it in repairs.in_state(workflow_id, *repairs.IN_USE, most=MOST)]
     items = map(item_view, work_items.latest(workflow_id, ("done", "needs_user"), MOST))
     # A later report on the same file takes the place of an earlier one.
     edits = {tuple(work.links) or work.id: work for work in map(_change, changes.announced(workflow_id, MOST)[::-1])}
-    return sorted([*items, *edits.values(), *mended], key=lambda work: work.at, reverse=True)[:MOST]
+    every: list[Work | Repair] = [*items, *edits.values(), *repairs.in_state(workflow_id, *repairs.IN_USE, most=MOST)]
+    newest = sorted(every, key=lambda it: it.at, reverse=True)[:MOST]
+    return [_repair(it, workflow.zone) if isinstance(it, Repair) else it for it in newest]
 
 
 def _change(change: Change) -> Work:

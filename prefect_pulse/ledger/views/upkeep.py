@@ -61,8 +61,7 @@ class Week(View):
 def issue_lists(workflow: Workflow, most_closed: int = MOST_CLOSED) -> Issues:
     repairs.drop_outdated(workflow)
     return Issues(
-        open=[issue_view(issue) for issue in issues.open_issues(workflow.id)],
-        closed=[issue_view(issue) for issue in issues.closed_issues(workflow.id, most_closed)],
+        open=_views(issues.open_issues(workflow.id)), closed=_views(issues.closed_issues(workflow.id, most_closed))
     )
 
 
@@ -74,11 +73,20 @@ def week(workflow_id: str) -> Week:
 
 
 def issue_view(issue: Issue) -> IssueView:
+    return _views([issue])[0]
+
+
+def _views(found: list[Issue]) -> list[IssueView]:
+    latest = repairs.latest_of(found) if found else {}
+    return [_view(issue, latest.get(issue.id)) for issue in found]
+
+
+def _view(issue: Issue, repair: Repair | None) -> IssueView:
     return IssueView(
         **issue.model_dump(include={"title", "step", "disposition", "resolution", "closed_at"}),
         id=issue.ref,
         began_at=issue.began_at or issue.opened_at,
-        repair=next(map(repair_view, repairs.of_issue(issue, 1)), None),
+        repair=repair_view(repair) if repair else None,
     )
 
 
