@@ -43,7 +43,8 @@ class Destination:
     def writing(self, name: str, owner_only: bool = False) -> Iterator[BinaryIO]:
         """The file gets its name only once it is whole."""
         target = posixpath.join(self._root, name)
-        draft = posixpath.join(posixpath.dirname(target), self._draft)
+        # At the top, since fsspec would take a folder such as "[2027]" in its path for a pattern when moving it.
+        draft = posixpath.join(self._root, self._draft)
         with self._explained(f"write {name} to"):
             if self._store.isdir(target):
                 raise IsADirectoryError("a folder has that name")

@@ -90,12 +90,14 @@ class _Address:
     def _apprise(self) -> "Apprise":
         if self.problem:
             raise PulseError(f"{self.place}: {self.problem.rstrip('.')}.")
-        from apprise import Apprise
+        from apprise import Apprise, OverflowMode
 
         with _off_the_record():
             service = Apprise.instantiate(self.url)
         if service is None:
             raise InputError(f"{self.place} is not an apprise URL. One looks like mailto://user:password@example.org.")
+        if service.overflow_mode == OverflowMode.UPSTREAM and "overflow=" not in self.url:
+            service.overflow_mode = OverflowMode.TRUNCATE  # A service such as Discord refuses what is too long for it.
         return Apprise(service)
 
 

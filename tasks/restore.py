@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -19,6 +20,17 @@ from prefect_pulse.tasks.files import store_version
 from prefect_pulse.workflow.config import Config
 from prefect_pulse.workflow.folder import CONFIG
 from prefect_pulse.workflow.reading import load
+
+_MOST_HELD = 50_000_000
+"""Bytes of one row, one header or one earlier version, each of which is read whole."""
+
+
+class _Entry(tarfile.TarInfo):
+    def _proc_member(self, tar: tarfile.TarFile) -> tarfile.TarInfo:
+        """tarfile's hook for subclasses. It goes on to read an extended header, however long that says it is."""
+        if not self.isfile() and self.size > _MOST_HELD:
+            raise tarfile.TarError("a header is too long")
+        return super()._proc_member(tar)  # type: ignore[misc, no-any-return]
 
 
 @dataclass(frozen=True)
@@ -59,11 +71,11 @@ def _filling(folder: Path) -> Iterator[None]:
 
 
 def _unpack(source: Path, folder: Path) -> tuple[Manifest, History]:
-    with gzip.open(source) as packed, tarfile.open(fileobj=packed, mode="r|") as tar:
+    with gzip.open(source) as packed, tarfile.open(fileobj=packed, mode="r|", tarinfo=_Entry) as tar:
         manifest = Manifest.model_validate_json(_next_file(tar, MANIFEST).read(4096))
         if manifest.format > FORMAT or manifest.revision > database.REVISION:
             raise InputError(f"{source} was written by a newer Pulse. Upgrade Pulse to restore it.")
-        history = archive.read(manifest.workflow, _next_file(tar, LEDGER))
+        history = archive.read(manifest.workflow, iter(partial(_next_file(tar, LEDGER).readline, _MOST_HELD), b""))
         _link(folder, _extract(tar, folder))
         while packed.read(1 << 20):  # The checksum is at the very end.
             pass
@@ -89,6 +101,8 @@ def _extract(tar: tarfile.TarFile, folder: Path) -> dict[str, str]:
     links, size, files = {}, 0, 0
     while entry := tar.next():
         part, _, name = entry.name.partition("/")
+        if part == JOURNAL and _MOST_HELD < entry.size <= MOST_BYTES:
+            continue  # Only an undo needs it, and the rest of the backup is worth more.
         if part == JOURNAL and entry.size <= MOST_BYTES:
             store_version(_content(tar, entry).read())
             continue
