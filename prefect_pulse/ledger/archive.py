@@ -90,7 +90,9 @@ def read(workflow_id: str, lines: Iterable[bytes]) -> History:
         if name not in known:
             raise ValueError(f"there is no table {name}")
         model, shape = known[name]
-        rows[model].append(vars(shape.model_validate(values)))
+        rows[model].append(row := vars(shape.model_validate(values)))
+        if any(isinstance(value, datetime) and value.tzinfo is None for value in row.values()):
+            raise ValueError(f"a time in {name} has no zone")
     owners = {row[_owner(model).name] for model in rows for row in rows[model]}
     if owners != {workflow_id} or len(rows[Registration]) != 1:
         raise ValueError("these are not the rows of one workflow")
@@ -158,7 +160,7 @@ def _replace(session: Session, history: History) -> Outcome:
         for model, rows in history.rows.items():
             if rows and model is not Event:
                 connection.execute(TABLES[model].insert(), [numbering.moved(model, row) for row in rows])
-    except sql.exc.IntegrityError:
+    except (sql.exc.IntegrityError, LookupError, TypeError, AttributeError, OverflowError):
         raise InputError("The rows in the backup do not fit together. Try an earlier one.") from None
     return "renumbered" if any(numbering.shifts[model] for model in _LETTERS.values()) else "restored"
 

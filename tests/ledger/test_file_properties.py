@@ -97,3 +97,12 @@ def test_rows_with_a_wrong_value_are_restored_or_refused(rows, tmp_path_factory,
 
     with suppress(InputError):
         assert archive.take_in(history, home) == "restored"
+
+
+@pytest.mark.parametrize("damage", [{"answered_at": "2027-01-01T00:00:00"}, {"asked": {}}])
+def test_a_time_with_no_zone_or_a_question_with_no_options_is_refused(rows, tmp_path, monkeypatch, damage):
+    lines = [json.dumps([table, values | damage if "asked" in values else values]).encode() for table, values in rows]
+    monkeypatch.setenv("PULSE_HOME", str(tmp_path / "other-home"))
+
+    with pytest.raises((ValueError, InputError), match=r"has no zone|do not fit together"):
+        archive.take_in(archive.read("news", lines), tmp_path)
