@@ -1,6 +1,7 @@
 """Reading each metric's source. No model is involved."""
 
 import json
+import re
 import sys
 import time
 from collections.abc import Callable
@@ -102,13 +103,19 @@ def _from_command(workflow: Workflow, metric: Metric, source: CommandSource, sec
 def _fetch(source: UrlSource, secrets: Secrets) -> object:
     import httpx
 
-    headers = {name: secrets.fill(value) for name, value in source.headers.items()}
+    headers = {name.lower(): secrets.fill(value) for name, value in source.headers.items()}
+    headers["accept-encoding"] = "gzip"
     body, deadline = bytearray(), time.monotonic() + TIME_LIMIT_SECONDS
     try:
         # A redirect is not followed: it would carry the headers to an address that the owner did not name.
         with httpx.stream("GET", secrets.fill(source.url), headers=headers, timeout=30) as response:
             if not response.is_success:
                 raise InputError(f"its URL answered {response.status_code} {response.reason_phrase}.")
+            # httpx unpacks each piece whole. Gzip's grow a thousandfold at most, and these have no such bound.
+            if re.search(r",|\b(?:br|zstd)\b", packing := response.headers.get("content-encoding", "").lower()):
+                raise InputError(
+                    f'its URL packed its reply as "{one_line(packing, 40)}". Have it use gzip, or nothing.'
+                )
             for chunk in response.iter_bytes():
                 body += chunk
                 if len(body) > MAX_DOCUMENT_BYTES:

@@ -12,6 +12,8 @@ from prefect_pulse.workflow.fields import NAME_PATTERN, VARIABLE_PATTERN
 from prefect_pulse.workflow.mention import is_harmless, mention
 
 MAX_LISTED = 10
+_MOST_READ = 20_000
+"""Pydantic gives its findings all at once, and a megabyte of mistakes would take most of a gigabyte."""
 
 # Where a password lands by mistake, however much it looks like a word.
 _HOME_TO_SECRETS = frozenset({"secrets", "headers", "params", "args", "url"})
@@ -88,6 +90,8 @@ class _Place:
 
 def describe(error: ValidationError, model: type[BaseModel], document: object, file_name: str) -> str:
     """One line a problem."""
+    if error.error_count() > _MOST_READ:
+        return f"{file_name} has {count(error.error_count(), 'problem')}, too many to list. Is it the right file?"
     problems = error.errors(include_url=False)
     lines: dict[str, None] = {}
     for number, problem in enumerate(problems):
