@@ -17,21 +17,9 @@ from benchmarks.repairs.trial import judge
 
 pytestmark = pytest.mark.slow
 
-GETS_THROUGH = {
-    ("deployment_time", "falls back to now"),
-    ("deployment_time", "loads a null for the time"),
-    ("empty_reply", "drops the filter, and so lists awarded tenders too"),
-    ("library_call", "drops the argument, and so a column"),
-    ("logged_error", "takes the feed off the list"),
-    ("logged_error", "blanks that feed's links"),
-    ("no_results", "takes that day's shop off the list"),
-    ("renamed_header", "defaults to one page"),
-    ("template_slip", "leaves a blank for the date"),
-}
-NOT_CAUGHT = pytest.mark.xfail(strict=True, raises=AssertionError, reason="no proof catches this patch")
 FIXABLE = [name for name, case in CASES.items() if case.right]
 WRONG = [
-    pytest.param(name, it, id=f"{name}: {it.label}", marks=[NOT_CAUGHT] * ((name, it.label) in GETS_THROUGH))
+    pytest.param(name, it, id=f"{name}: {it.label}")
     for name, case in CASES.items()
     for it in case.wrong
     if it.catchable

@@ -16,12 +16,12 @@ from prefect_pulse.ledger import decisions, issues, repairs, runs, shapes
 from prefect_pulse.ledger.issues import MOST_TRIES
 from prefect_pulse.ledger.tables import Concern, Issue, StepRun
 from prefect_pulse.ledger.views.history import review_notes
-from prefect_pulse.policy.faults import crash_in
+from prefect_pulse.policy.faults import abridged, crash_in
 from prefect_pulse.policy.modules import TECHNICAL
 from prefect_pulse.tasks.sandbox.isolation import why_unavailable
 from prefect_pulse.wording import clip, listing, one_line
 from prefect_pulse.workflow.codebase import Codebase
-from prefect_pulse.workflow.folder import Workflow
+from prefect_pulse.workflow.folder import OWNER_FILES, Workflow
 from prefect_pulse.workflow.plan import Step
 from prefect_pulse.workflow.scripts import code_files, source_of
 
@@ -45,6 +45,12 @@ def brief(review: Review, cases: Sequence[Issue], leads: Sequence[Concern]) -> s
             briefing.opening(review),
             *(text for issue in cases for text in _issue(issue, review, room // 4)),
             *briefing.sections(review, general),
+            *(
+                text
+                for step in steps
+                if all(it.step != step.id for it in cases)
+                for text in _log_of(step, review, room)
+            ),
             *(text for step in steps for text in _step(step, review, room * 3 // 4)),
         ]
     )
@@ -55,7 +61,7 @@ def _issue(issue: Issue, review: Review, room: int) -> Iterator[str]:
         review, [Part(f"Issue {issue.ref}", _facts(issue, review.workflow), 1500, "get_pulse_state")]
     )
     if issue.detail.strip():
-        yield _block("log", review.secrets.redact(issue.detail.strip())[-room:])
+        yield _block("log", abridged(review.secrets.redact(issue.detail))[-room:])
     earlier = [
         f"{it.summary} ({it.state}) {one_line(it.outcome or it.seen, 200)} It added: {_added(it.diff)}"
         for it in repairs.of_issue(issue, MOST_TRIES)
@@ -65,13 +71,19 @@ def _issue(issue: Issue, review: Review, room: int) -> Iterator[str]:
     )
 
 
+def _log_of(step: Step, review: Review, room: int) -> Iterator[str]:
+    """For a step that has only leads."""
+    for run in (it for it in runs.latest(review.workflow.id, step.id) if it.excerpt.strip()):
+        yield _block(f"log step={json.dumps(step.id)}", abridged(review.secrets.redact(run.excerpt))[-room // 4 :])
+
+
 def _facts(issue: Issue, workflow: Workflow) -> Iterator[str]:
     bad, step = issues.last_run(issue), workflow.plan.step(issue.step or "")
     assert bad
     yield f"{_when(bad.started_at, workflow)}: {issue.title}"
     back = f" It has come back {issue.reopened} times." * bool(issue.reopened)
     latest = ", ".join(run.status for run in runs.latest(workflow.id, step.id, 8))
-    yield f"This is try {issue.tries + 1} of {MOST_TRIES}.{back} {issue.resolution}"
+    yield f"You have had {issue.tries} of {MOST_TRIES} turns at it.{back} {issue.resolution}"
     yield f"Its latest runs, newest first: {latest}."
     if (answer := decisions.last_with(workflow.id, issue.subject)) and answer.note:
         yield f"The owner says: {answer.note}"
@@ -112,7 +124,7 @@ def _step(step: Step, review: Review, room: int) -> Iterator[str]:
             )
             room, shown = room - len(text) - 100, [*shown, name]
             yield _block(f"file path={json.dumps(name)}", text)
-        if others := [name for name in names[:60] if name not in shown]:
+        if others := [name for name in names[:60] if name not in (*shown, *OWNER_FILES)]:
             yield f"Its other files: {clip(review.secrets.redact(', '.join(others)), 400)}"
 
 
@@ -121,6 +133,8 @@ def _about(step: Step, workflow: Workflow) -> Iterator[str]:
     if step.deployment and not Codebase(workflow, step).is_source:
         yield 'It has no "source", so its code cannot be seen. The owner can add one.'
     yield _how_it_is_proven(step, workflow)
+    if step.secrets and step.hosts:
+        yield "You have none of its secrets, so an address that its code sends one to will refuse fetch_host."
     for name in step.outputs[:3]:
         yield from (f"In its last good run, {name} had {it}" for it in shapes.earlier(workflow.id, step.id, name)[-1:])
     if users := [it.id for it in workflow.plan.steps if any(step in workflow.writers_of(need) for need in it.needs)]:
@@ -136,7 +150,7 @@ def _how_it_is_proven(step: Step, workflow: Workflow) -> str:
         return "A patch is proven by replaying the step, so it needs no test unless the fault no longer shows."
     if step.verify:
         return "A patch is proven by its verify command. Add a test unless that would show the fault."
-    return "It cannot be run for a trial, so a patch needs a test."
+    return "It cannot be run for a trial, so a patch needs a test, which can import its code and its libraries."
 
 
 def _code_of(step: Step, code: Codebase, public: list[str], workflow: Workflow) -> list[str]:

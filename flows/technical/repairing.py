@@ -39,6 +39,7 @@ def repair(
     edits: Annotated[list[Edit], Field(min_length=1, max_length=20)],
     test: Annotated[str, Field(max_length=MAX_PATCH_CHARACTERS)] | None = None,
     untested: bool = False,
+    doubt: Sentences | None = None,
 ) -> str:
     """Try a patch in the sandbox. If it is proven, that ends the issue. If not, you are told what was seen.
 
@@ -50,6 +51,7 @@ def repair(
             with data like today's. It must fail and show the logged error before the patch, and assert the right
             result after. It has no network and no secrets, so set variables, and mock or serve the outside world.
         untested: Offer it to the owner even if no trial can show the fault.
+        doubt: What you had to guess, if a wrong guess would matter. The patch then waits for the owner's yes.
     """
     workflow, found = review.reread(), issue_named(review, issue)
     step, code = code_of(workflow, found.step or "")
@@ -74,7 +76,9 @@ def repair(
     )
     claim = Claim(issues.fault_of(found), patch, test, is_flaky=_is_flaky(found), may_be_untested=untested)
     action = _prove(claim, row, review)
-    return _put_to_use(action.model_copy(update={"doubts": action.doubts + _doubts_about(found)}), row, found, review)
+    own = [f"of a guess: {review.secrets.redact(doubt).rstrip('.')}"] if doubt else []
+    doubts = action.doubts + _doubts_about(found) + own
+    return _put_to_use(action.model_copy(update={"doubts": doubts}), row, found, review)
 
 
 def _check_text(edits: list[Edit], review: Review) -> None:

@@ -17,6 +17,9 @@ _UP_TO_LEVEL = re.compile(r"^.{0,80}?\b(?:ERROR|CRITICAL|FATAL)\b(?::[\w.]+:)?")
 _FRAME = re.compile(r'File "(?P<file>[^"\n]+)", line \d+, in (?P<function>\S+)\n(?P<code>(?!.*File ").*)?')
 _EXCEPTION = re.compile(r"^(?:\S+ )?(?:[\w.]+\.)?([A-Z]\w*(?:: .*)?)$", re.MULTILINE)
 _LIBRARY = re.compile(r"[/\\](?:site|dist)-packages[/\\]|/lib/python3|^<")
+_IN_A_LIBRARY = r'  File "[^"\n]{0,300}/lib/python3[^\n]{0,300}\n(?:    [^\n]*\n){0,3}'
+_LIBRARY_FRAMES = re.compile(rf"(?:{_IN_A_LIBRARY})+(?P<last>{_IN_A_LIBRARY})")
+_CARETS = re.compile(r"^ +[~^]+\n", re.MULTILINE)
 _PLATFORM = re.compile(r"/prefect(?:_pulse)?/")
 _BUG = re.compile(r"(?:Key|Index|Attribute|Type|Value|Name|Import|ModuleNotFound|Syntax|ZeroDivision)Error")
 _UNSET_SECRET = re.compile(r"could not run: the secret \w+ is not set")
@@ -54,6 +57,12 @@ def crash_in(log: str) -> Crash | None:
     if exception is None:
         return None
     return Crash(exception[1].strip(), [Frame(it["file"], it["function"], (it["code"] or "").strip()) for it in frames])
+
+
+def abridged(log: str) -> str:
+    """Without the frames deep in a library, the carets, or a traceback that was logged twice."""
+    log = _LIBRARY_FRAMES.sub(lambda frames: f"  …\n{frames['last']}", _CARETS.sub("", f"{log.rstrip()}\n"))
+    return TRACEBACK.join(dict.fromkeys(log.split(TRACEBACK)))
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,9 @@ import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import PurePosixPath
 from statistics import median
 
@@ -40,6 +41,8 @@ class Field(BaseModel):
     least: float | None
     typical: float | None
     """The median size of its numbers."""
+    blank_by: str | None = None
+    """Another field that says just which records lack this one, such as the feed that they came from."""
 
 
 class Shape(BaseModel):
@@ -65,7 +68,7 @@ def shape_of(name: str, text: str) -> Shape:
         if (data := _parsed(PurePosixPath(name).suffix.lower(), text)) is not None:
             leaves, lengths = defaultdict[str, list[object]](list), [0]
             _gather(data, "", leaves, lengths)
-            fields = {path: _field(values) for path, values in list(leaves.items())[:MOST_FIELDS]}
+            fields = {path: _field(values, leaves) for path, values in list(leaves.items())[:MOST_FIELDS]}
             return Shape(size=len(text), records=max(lengths) or min(len(leaves), 1), fields=fields)
     return Shape(size=len(text), gaps=len(_GAP.findall(text)))
 
@@ -76,13 +79,7 @@ def compare(name: str, now: Shape, earlier: Sequence[Shape], skips: bool) -> Obj
     if not earlier:
         found.doubts += [f"{path} in {name} is always empty" for path, it in now.fields.items() if not it.filled]
         return found
-    if now.records is not None and (counts := [it.records for it in earlier if it.records is not None]):
-        if now.records < min(counts) * (1 if skips else 0.5):
-            found.losses.append(
-                f"{name} has {count(now.records, 'record')}, and good runs had at least {min(counts):,}"
-            )
-    elif now.size < (least := min(it.size for it in earlier)) / 2:
-        found.losses.append(f"{name} has {now.size:,} bytes, and good runs had at least {least:,}")
+    found += _volume(name, now, earlier, skips)
     if now.gaps and not any(it.gaps for it in earlier):
         found.losses.append(f"{name} has words such as None in the place of values")
     for path in (path for path in earlier[-1].fields if all(path in it.fields for it in earlier)):
@@ -93,6 +90,18 @@ def compare(name: str, now: Shape, earlier: Sequence[Shape], skips: bool) -> Obj
         found.losses += [f"{subject} {loss}" for loss in _losses(now.fields[path], before)]
         found.doubts += [f"{subject} {doubt}" for doubt in _doubts(now.fields[path], before)]
     return found
+
+
+def _volume(name: str, now: Shape, earlier: Sequence[Shape], skips: bool) -> Objections:
+    counts = [it.records for it in earlier if it.records is not None]
+    if now.records is not None and counts:
+        amount, amounts, unit, floor = now.records, counts, "record", 1 if skips else 0.5
+    else:
+        amount, amounts, unit, floor = now.size, [it.size for it in earlier], "byte", 0.5
+    least, most = min(amounts), max(amounts)
+    said = f"{name} has {count(amount, unit)}, and good runs had {least:,}{f' to {most:,}' * (most > least)}"
+    is_odd = not (least * 0.75 <= amount <= most * 2) and min(abs(amount - least), abs(amount - most)) > 1
+    return Objections(losses=[said]) if amount < least * floor else Objections(doubts=[said] * is_odd)
 
 
 def _losses(now: Field, before: Sequence[Field]) -> Iterator[str]:
@@ -111,6 +120,8 @@ def _losses(now: Field, before: Sequence[Field]) -> Iterator[str]:
 def _doubts(now: Field, before: Sequence[Field]) -> Iterator[str]:
     if 0 < now.filled < min(it.filled for it in before) / 3:
         yield f"is filled in only {now.filled:.0%} of the records"
+    if now.blank_by and all(it.filled == 1 for it in before):
+        yield f"is now empty in every record of one {now.blank_by}"
     least = [it.least for it in before if it.least is not None]
     if now.least is not None and least and sum(it.values for it in before) >= 10 and now.least < min(least) / SCALE:
         yield f"goes down to {figure(now.least)}, and was never under {figure(min(least))}"
@@ -142,8 +153,9 @@ def _gather(
         leaves[path].append(data)
 
 
-def _field(values: list[object]) -> Field:
-    filled = [value for value in values if not _BLANK.fullmatch(str(value).strip())]
+def _field(values: list[object], others: Mapping[str, list[object]]) -> Field:
+    blanks = [bool(_BLANK.fullmatch(str(value).strip())) for value in values]
+    filled = [value for value, is_blank in zip(values, blanks, strict=True) if not is_blank]
     forms = [_form(value) for value in filled]
     numbers = [abs(float(str(it))) for it, form in zip(filled, forms, strict=True) if "number" in form]
     numbers = list(filter(math.isfinite, numbers))
@@ -154,7 +166,17 @@ def _field(values: list[object]) -> Field:
         forms=sorted(set(forms)),
         least=min(numbers, default=None),
         typical=median(numbers) if numbers else None,
+        blank_by=_group_of(blanks, values, others) if filled and sum(blanks) >= 3 else None,
     )
+
+
+def _group_of(blanks: list[bool], own: list[object], others: Mapping[str, list[object]]) -> str | None:
+    for path, values in islice(others.items(), MOST_FIELDS):
+        if values is not own and len(values) == len(own):
+            lacking = {str(value) for value, is_blank in zip(values, blanks, strict=True) if is_blank}
+            if len(lacking) == 1 and sum(str(value) in lacking for value in values) == sum(blanks):
+                return path
+    return None
 
 
 def _form(value: object) -> str:

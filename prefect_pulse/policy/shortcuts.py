@@ -27,40 +27,29 @@ class _Habits:
     swallows: int = 0
     alarms: int = 0
     skips: int = 0
-    defaults: Counter[str] = field(default_factory=Counter)
-    """The keys that are looked up with a fallback."""
 
 
 def shortcuts(before: Mapping[str, str], after: Mapping[str, str]) -> Objections:
     """Both map each patched file to its text. They are counted together, since a patch may move code between them."""
-    for name in (name for name in after if name.endswith(".py") and not _tree(after[name])):
-        if not before[name] or _tree(before[name]):
+    for name in (name for name in after if name.endswith(".py") and not tree_of(after[name])):
+        if not before[name] or tree_of(before[name]):
             raise Refused(f"After the patch, {name} is not valid Python.")
     old, new = _habits(before), _habits(after)
     losses = {
         "a check is gone (an assert, a raise or a failing exit)": len(new.guards) < len(old.guards),
-        "an error is caught and dropped. Catch one only to retry, or to read the value another way": new.swallows
-        > old.swallows,
+        "an error is caught and dropped, and not retried or read another way": new.swallows > old.swallows,
         "an error is no longer reported": new.alarms < old.alarms and new.handlers >= old.handlers,
     }
     doubts = {"it changes a check": Counter(old.guards) - Counter(new.guards), SKIPS: new.skips > old.skips}
     return Objections([text for text in losses if losses[text]], [text for text in doubts if doubts[text]])
 
 
-def defaults_for(error: str, before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
-    """A key that was missing and now has a fallback may be optional, or may have been renamed. Only outputs tell."""
-    added = _habits(after).defaults - _habits(before).defaults
-    named = [key for key in added if repr(key) in error]
-    others = set(added) - set(named)
-    return [f'it puts a default in the place of the missing "{key}"' for key in named if not others]
-
-
 def asserts_something(test: str) -> bool:
-    nodes = ast.walk(_tree(test) or ast.Module([], []))
-    return any(isinstance(node, ast.Assert) or _called(node).startswith("assert") for node in nodes)
+    nodes = ast.walk(tree_of(test) or ast.Module([], []))
+    return any(isinstance(node, ast.Assert) or called(node).startswith("assert") for node in nodes)
 
 
-def _tree(text: str) -> ast.Module | None:
+def tree_of(text: str) -> ast.Module | None:
     try:
         return ast.parse(text.encode(errors="surrogateescape"))
     except (SyntaxError, ValueError, RecursionError):
@@ -70,7 +59,7 @@ def _tree(text: str) -> ast.Module | None:
 def _habits(files: Mapping[str, str]) -> _Habits:
     found = _Habits()
     for name, text in files.items():
-        if name.endswith(".py") and (tree := _tree(text)):
+        if name.endswith(".py") and (tree := tree_of(text)):
             _read(tree, found, in_retry=False, in_records=False)
         else:
             found.guards += _OTHER_GUARDS.findall(text)
@@ -82,8 +71,8 @@ def _read(node: ast.AST, found: _Habits, in_retry: bool, in_records: bool) -> No
     """A loop over a range, a list of formats or `while` tries one thing again. Any other goes through records."""
     found.guards += _guard(node)
     found.skips += _skips(node, in_records)
-    found.swallows += _called(node) == "suppress"
-    found.alarms += _called(node) in _ALARMS or (
+    found.swallows += called(node) == "suppress"
+    found.alarms += called(node) in _ALARMS or (
         isinstance(node, ast.Constant) and bool(_ALARMING.match(str(node.value)))
     )
     match node:
@@ -91,8 +80,6 @@ def _read(node: ast.AST, found: _Habits, in_retry: bool, in_records: bool) -> No
             retries = in_retry and any(isinstance(it, ast.Return | ast.Break) for it in _within([*body, *orelse]))
             found.handlers += len(handlers)
             found.swallows += sum(not retries and all(map(_is_idle, it.body)) for it in handlers)
-        case ast.Call(func=ast.Attribute(attr="get"), args=[ast.Constant(value=str(key)), *_]):
-            found.defaults[key] += 1
         case ast.While() | ast.For():
             in_retry = isinstance(node, ast.While) or _is_fixed_list(node.iter)
             in_records = not in_retry
@@ -110,7 +97,7 @@ def _guard(node: ast.AST) -> list[str]:
             return [_bare(test)]
         case ast.keyword(arg="check", value=ast.Constant(value=True)):
             return ["check"]
-    is_guard = (isinstance(node, ast.stmt) and _stops(node)) or _called(node) == "raise_for_status"
+    is_guard = (isinstance(node, ast.stmt) and _stops(node)) or called(node) == "raise_for_status"
     return ["stop"] * is_guard
 
 
@@ -128,12 +115,12 @@ def _skips(node: ast.AST, in_records: bool) -> int:
             return len(conditions)
         case ast.If(orelse=[], body=body) if in_records:
             kept_back = (
-                _called(it) in ("append", "add", "writerow") or isinstance(it, ast.Yield) for it in _within(body)
+                called(it) in ("append", "add", "writerow") or isinstance(it, ast.Yield) for it in _within(body)
             )
             return any(kept_back) or isinstance(body[-1], ast.Continue | ast.Break)
         case ast.Return(value=None):
             return 1
-    return _called(node) in ("filter", "dropna") or _exits_well(node)
+    return called(node) in ("filter", "dropna") or _exits_well(node)
 
 
 def _is_idle(statement: ast.stmt) -> bool:
@@ -142,8 +129,8 @@ def _is_idle(statement: ast.stmt) -> bool:
         case ast.Pass() | ast.Continue() | ast.Break() | ast.Return(value=None):
             return True
         case ast.Expr(value=value) | ast.Raise(exc=ast.expr() as value):
-            is_blank = isinstance(value, ast.Call) and _called(value) == "append" and all(map(_is_blank, value.args))
-            return _called(value) in _TALK or _exits_well(value) or is_blank
+            is_blank = isinstance(value, ast.Call) and called(value) == "append" and all(map(_is_blank, value.args))
+            return called(value) in _TALK or _exits_well(value) or is_blank
         case ast.Return(value=ast.expr() as value) | ast.Assign(value=value) | ast.AugAssign(value=value):
             return _is_blank(value) and not _exit_code(statement)
     return False
@@ -167,22 +154,22 @@ def _stops(statement: ast.stmt) -> bool:
         case ast.Raise(exc=error):
             return not (error and _exits_well(error))
         case ast.Expr(value=value):
-            return _called(value) in _EXITS and not _exits_well(value)
+            return called(value) in _EXITS and not _exits_well(value)
     return False
 
 
 def _exits_well(node: ast.AST) -> bool:
-    if not isinstance(node, ast.Call) or _called(node) not in _EXITS:
+    if not isinstance(node, ast.Call) or called(node) not in _EXITS:
         return False
     return all(isinstance(it, ast.Constant) and not it.value for it in node.args)
 
 
 def _is_fixed_list(node: ast.expr) -> bool:
     is_constant = isinstance(node, ast.Name) and node.id.isupper()
-    return isinstance(node, ast.Tuple | ast.List) or is_constant or _called(node) in ("range", "count")
+    return isinstance(node, ast.Tuple | ast.List) or is_constant or called(node) in ("range", "count")
 
 
-def _called(node: ast.AST) -> str:
+def called(node: ast.AST) -> str:
     match node:
         case ast.Call(func=ast.Attribute(attr=name) | ast.Name(id=name)):
             return name

@@ -7,8 +7,9 @@ from itertools import islice
 
 from prefect_pulse.errors import Refused
 from prefect_pulse.policy.faults import Fault
+from prefect_pulse.policy.guesses import defaults, guesses
 from prefect_pulse.policy.patches import Patch
-from prefect_pulse.policy.shortcuts import SKIPS, defaults_for, shortcuts
+from prefect_pulse.policy.shortcuts import SKIPS, shortcuts
 from prefect_pulse.tasks.repair.bench import Bench
 from prefect_pulse.tasks.repair.regression import own_tests, regression
 from prefect_pulse.tasks.repair.replay import replay
@@ -34,6 +35,7 @@ def prove(claim: Claim, bench: Bench) -> Trial:
     trial, step = Trial(bench, claim.fault, claim.patch), bench.step
     texts = claim.patch.before(bench.root), claim.patch.after(bench.root)
     trial.weigh(shortcuts(*texts))
+    trial.doubts += guesses(*texts)
     trial.skips = SKIPS in trial.doubts
     if no_sandbox := why_unavailable():
         trial.seen.append(f"It was not tried. {no_sandbox}")
@@ -50,7 +52,7 @@ def prove(claim: Claim, bench: Bench) -> Trial:
     if not (trial.proof or claim.may_be_untested):
         raise Refused(" ".join([*trial.seen, "Give a test that shows the fault. If none can, set untested."]))
     own_tests(trial)
-    trial.doubts += defaults_for(claim.fault.said, *texts)
+    trial.doubts += defaults(*texts)
     return trial
 
 

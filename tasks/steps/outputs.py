@@ -38,7 +38,8 @@ def shapes(workflow: Workflow, folder: Path, step: Step, secrets: Secrets) -> di
         size = sum(file.stat().st_size for file in files)
         if files == [folder / name] and size <= MOST_PARSED_BYTES and not privacy.is_withheld(workflow.folder / name):
             shape = shape_of(name, files[0].read_text(encoding="utf-8-sig", errors="replace"))
-            fields = {secrets.redact(path): field for path, field in shape.fields.items()}
+            names = " ".join(shape.fields)
+            fields = shape.fields if secrets.redact(names) == names else {}
             found[name] = shape.model_copy(update={"size": size, "fields": fields})
         else:
             found[name] = Shape(size=size)

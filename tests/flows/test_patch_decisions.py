@@ -104,6 +104,7 @@ def test_at_full_a_proven_patch_is_written_and_taken_back_if_its_first_run_fails
     ("effects", "turn", "why"),
     [
         ("spend", mend(test=TEST), "spends money"),
+        ("outward", mend(test=TEST, doubt="Cost may leave out tax."), "because of a guess: Cost may leave out tax."),
         ("outward", mend(untested=True), "it is untested"),
         ("outward", mend('item.get("price", 3)', test=TEST), 'a default in the place of the missing "price"'),
     ],

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from prefect_pulse.policy.faults import Fault, crash_in
+from prefect_pulse.policy.faults import Fault, abridged, crash_in
 from prefect_pulse.policy.runs import Verdict
 
 
@@ -58,3 +58,12 @@ def test_a_deployments_traceback_is_read_past_prefects_own_words():
 def test_a_traceback_is_found_whatever_came_before_and_other_text_raises_nothing(before, other):
     assert crash_in(f"{before}\n{traceback('KeyError: 1')}").exception == "KeyError: 1"
     assert crash_in(other) is None
+
+
+def test_a_log_is_abridged_to_the_projects_frames_and_the_last_of_a_library():
+    deep = "".join(f'  File "/usr/lib/python3.11/urllib.py", line {n}, in f{n}\n    f{n + 1}()\n' for n in range(9))
+    log = traceback(f"{deep}OSError: refused")
+
+    lines = abridged(log * 2).splitlines()
+
+    assert [line.split()[-1] for line in lines] == ["last):", "parse", "row['price']", "…", "f8", "f9()", "refused"]

@@ -42,7 +42,7 @@ def test_a_poorer_output_is_named(shape, rows, loss):
 
 @pytest.mark.parametrize("shape", [as_json, as_csv])
 def test_other_data_of_the_same_kind_is_no_loss(shape):
-    today = [row | {"price": row["price"] * 2, "new": 1} for row in ROWS[:8]]
+    today = [row | {"price": row["price"] * 2, "new": 1} for row in ROWS[:10]]
     today[0]["name"] = ""
 
     found = compare("a", shape(today), [shape(ROWS)], skips=False)
@@ -55,6 +55,20 @@ def test_a_few_misread_figures_are_a_doubt():
     rows = changed(price=lambda it: it / 1000 if it > 1350 else it)
 
     assert "goes down to 1.4" in compare("a", as_json(rows), [as_json(ROWS)], skips=False).doubts[0]
+
+
+@pytest.mark.parametrize(
+    ("rows", "doubt"),
+    [
+        (ROWS[:8], "has 8 records, and good runs had 12"),
+        (ROWS * 3, "has 36 records"),
+        ([row | {"name": "", "day": "2030-01-01"} for row in ROWS[:3]] + ROWS[3:], "every record of one items.day"),
+    ],
+)
+def test_an_odd_number_of_records_or_a_blank_group_is_a_doubt(rows, doubt):
+    found = compare("a", as_json(rows), [as_json(ROWS)], skips=False)
+
+    assert (found.losses, [doubt in it for it in found.doubts]) == ([], [True])
 
 
 def test_a_text_may_not_shrink_by_half_or_fill_with_none():

@@ -1,6 +1,7 @@
 import pytest
 
 from prefect_pulse.errors import Refused
+from prefect_pulse.policy.guesses import defaults, guesses
 from prefect_pulse.policy.shortcuts import SKIPS, shortcuts
 
 BEFORE = """\
@@ -24,7 +25,7 @@ RETRY = f"""for _ in range(3):
 def judged(old, new, before=BEFORE, name="load.py"):
     assert old in before
     found = shortcuts({name: before}, {name: before.replace(old, new)})
-    return " ".join(found.losses), found.doubts
+    return " ".join(found.losses), found.doubts + guesses({name: before}, {name: before.replace(old, new)})
 
 
 def caught(handler):
@@ -68,6 +69,19 @@ def test_a_check_may_not_go_and_one_that_changes_needs_a_yes():
 )
 def test_passing_over_records_needs_a_yes(old, new):
     assert judged(old, new) == ("", [SKIPS])
+
+
+def test_a_stand_in_or_a_shorter_list_needs_a_yes():
+    assert "something else in the place" in judged(LINE, caught("found.append(random())"))[1][0]
+    assert "takes an item off a list" in judged(', "south"', "", 'FEEDS = ["north", "south"]')[1][0]
+    assert "or a filter" in judged("?status=open", "", 'get("/tenders?status=open")')[1][0]
+
+
+@pytest.mark.parametrize(
+    ("new", "is_doubt"), [('row.get("price", 0)', True), ('row.get("price") or row["cost"]', False)]
+)
+def test_a_default_for_a_missing_key_is_a_doubt_unless_the_value_is_read_elsewhere(new, is_doubt):
+    assert bool(defaults({"a.py": BEFORE}, {"a.py": BEFORE.replace('row["price"]', new)})) is is_doubt
 
 
 def test_an_error_may_not_just_go_quiet():
