@@ -56,7 +56,7 @@ def main() -> None:
 
 
 def add_workflow(folder: Path) -> None:
-    """With a daily schedule, at an hour that does not come while this runs."""
+    """With no model, and a daily schedule at an hour that does not come while this runs."""
     schedule = {"id": "daily", "cron": f"0 {(clock.now().hour + 12) % 24} * * *"}
     step = {"id": "work", "run": "date > out.txt", "effects": "none", "outputs": ["out.txt"]}
     folder.mkdir()
@@ -78,7 +78,7 @@ def service() -> Iterator[psutil.Process]:
 
 def report_burst(ours: list[psutil.Process], size: int) -> None:
     alone = [wait_of_a_normal_run(number % size) for number in range(5)]
-    due = set_every_timer(clock.now().replace(microsecond=0) + timedelta(seconds=10 + size * 0.3))
+    due = set_every_timer(clock.now().replace(microsecond=0) + timedelta(seconds=10 + size * 0.6))
     time.sleep((due - clock.now()).total_seconds())
     before = cpu_seconds(ours)
     burst = watch_burst(ours, size, due)
