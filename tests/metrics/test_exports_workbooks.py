@@ -58,6 +58,14 @@ def test_a_percentage_is_found_where_cells_do_not_name_their_places_and_tags_hav
     assert read(tmp_path, parts) == [2.54, 7]
 
 
+def test_text_is_read_from_the_table_of_shared_strings_where_excel_keeps_it(tmp_path):
+    parts = parts_of([0.0254], "0%")
+    parts[SHEET] = parts[SHEET].replace(b'"inlineStr"><is><t>CTR</t></is>', b'"s"><v>1</v>')
+    parts["xl/sharedStrings.xml"] = b"<sst>\n<si><t/></si><si><r><t>Click</t></r><r><t> rate</t></r></si></sst>"
+
+    assert read(tmp_path, parts, "Click rate") == [2.54]
+
+
 def test_a_workbook_of_another_kind_is_refused_with_the_way_to_save_it(tmp_path):
     with pytest.raises(InputError, match="Save it as CSV, or as xlsx"):
         read(tmp_path, {"mimetype": b"application/vnd.oasis.opendocument.spreadsheet", "content.xml": b"<a/>"})
