@@ -34,9 +34,11 @@ BLOCK_PREFIX = "pulse-notifier/"
 PATIENCE_SECONDS = 15.0
 MOST_SENT_SINGLY = 10
 """More than this, as after an outage, go as one message."""
+REPEAT = "This may be a repeat: an earlier try to send it was not confirmed."
 
 _LONGEST_TITLE, _LONGEST_BODY = 200, 8000
 _MOST_AT_ONCE = 16
+_GATEWAY_GAVE_UP = ("502", "504")
 _MENTION = re.compile(r"(?<!\w)@(?=[\w&!])|@(?=everyone|here\b)|<(?=[!#])")
 _overheard: ContextVar[list[str] | None] = ContextVar("overheard", default=None)
 
@@ -59,6 +61,10 @@ def check_notifier(workflow: Workflow | None, send_test: bool) -> str:
         test = audience.message("A test", "Notices from Pulse will arrive here.")
         _side_by_side(lambda address: address.send(*test), audience.addresses)
     return f"Notices go to {listing(services)}, from {audience.setting}.{' A test was sent.' * send_test}"
+
+
+class _TurnedAway(PulseError):
+    """The service has said no. After any other failure, the message may have arrived."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +90,8 @@ class _Address:
             # Only the status is taken from what apprise says, since the rest can quote the URL.
             status = re.search(r"error=([1-5]\d\d)\b", " ".join(said))
             cause = f"answered {status[1]}" if status else "could not be reached, or refused the message"
-            raise PulseError(f"{self.place} ({self.service}) {cause}. Check that address.")
+            kind = _TurnedAway if status and status[1] not in _GATEWAY_GAVE_UP else PulseError
+            raise kind(f"{self.place} ({self.service}) {cause}. Check that address.")
 
     @cached_property
     def _apprise(self) -> "Apprise":
@@ -183,8 +190,13 @@ def _send_missing(audience: _Audience, address: _Address, notices: Sequence[Noti
         else:
             title, body = count(len(batch), "notice"), "\n".join(f"- {notice.title}" for notice in reversed(batch))
         link = link_to(batch[0].workflow_id, batch[0] if len(batch) == 1 else None)
+        unconfirmed = {notice.id for notice in batch if outbox.may_have_arrived(notice, address.key)}
+        outbox.begin_sending(batch, address.key)
         try:
-            address.send(*audience.message(title, body, link))
+            address.send(*audience.message(title, f"{REPEAT}\n\n{body}" if unconfirmed else body, link))
+        except _TurnedAway as error:
+            outbox.mark_refused([notice for notice in batch if notice.id not in unconfirmed], address.key)
+            return str(error)
         except PulseError as error:
             return str(error)
         outbox.mark_delivered(batch, address.key)

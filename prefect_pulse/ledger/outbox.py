@@ -17,6 +17,8 @@ WAITS_FOR_A_NOTIFIER = timedelta(hours=1)
 """A command may lack the PULSE_NOTIFY that `pulse serve` has, so it does not drop a fresh notice."""
 
 _FAILING = "notifier"
+_PERHAPS = "?"
+"""In `delivered_to`, it follows an address that was sent the notice and has given no answer."""
 
 
 def post(workflow_id: str, key: str, title: str, body: str = "") -> None:
@@ -78,10 +80,21 @@ def due(workflow_id: str) -> list[Notice]:
         return [notice for notice in notices if notice.send_at and notice.send_at <= clock.now()]
 
 
+def begin_sending(notices: Iterable[Notice], address: str) -> None:
+    """Written before the send, so that whoever sends them again knows that they may have arrived."""
+    _note(notices, address, address + _PERHAPS)
+
+
+def may_have_arrived(notice: Notice, address: str) -> bool:
+    return address + _PERHAPS in notice.delivered_to
+
+
+def mark_refused(notices: Iterable[Notice], address: str) -> None:
+    _note(notices, address)
+
+
 def mark_delivered(notices: Iterable[Notice], address: str) -> None:
-    with writing() as session:
-        for row in (session.get_one(Notice, notice.id) for notice in notices):
-            row.delivered_to = [*row.delivered_to, address]
+    _note(notices, address, address)
 
 
 def end_attempt(workflow_id: str, notices: Sequence[Notice], addresses: set[str], problems: Mapping[str, str]) -> None:
@@ -112,6 +125,12 @@ def drop_unaddressed(workflow_id: str, notices: Sequence[Notice]) -> None:
             if not any(notice.attempts for notice in _unsent(workflow_id)):
                 clear_alarm(workflow_id, _FAILING)
             _prune(workflow_id)
+
+
+def _note(notices: Iterable[Notice], address: str, *known: str) -> None:
+    with writing() as session:
+        for row in (session.get_one(Notice, notice.id) for notice in notices):
+            row.delivered_to = [*(it for it in row.delivered_to if it != address + _PERHAPS), *known]
 
 
 def _unsent(workflow_id: str) -> list[Notice]:

@@ -122,6 +122,19 @@ def test_a_notice_outlives_a_killed_sender_and_a_second_sender_leaves_it_alone(m
     deliver()
 
     assert (hook.asked, outbox.workflows_with_due()) == (2, [])
+    assert ("news: Hello", f"{notify.REPEAT}\n\nHello") in hook.got
+
+
+@pytest.mark.parametrize(("statuses", "may_repeat"), [([429], False), ([504], True), ([504, 429], True)])
+def test_a_retry_says_that_it_may_be_a_repeat_unless_every_try_was_turned_away(make, hook, wait, statuses, may_repeat):
+    make()
+    outbox.post("news", "a", "Hello")
+
+    for hook.status in [*statuses, 200]:
+        deliver()
+        wait(hours=1)
+
+    assert hook.got == [("news: Hello", f"{notify.REPEAT}\n\nHello" if may_repeat else "Hello")]
 
 
 def test_with_nothing_due_neither_apprise_nor_prefect_is_imported(make, hook):
