@@ -6,10 +6,10 @@ from prefect.states import Completed, Failed
 
 from prefect_pulse.errors import InputError, PulseError
 from prefect_pulse.flows.executor import execute
-from prefect_pulse.ledger import decisions, leases, repairs, work_items, workflows
+from prefect_pulse.ledger import decisions, leases, recovery, repairs, work_items, workflows
 from prefect_pulse.ledger.database import writing
 from prefect_pulse.ledger.tables import Decision, DecisionState
-from prefect_pulse.policy.actions import MarkDeployed, SetRule
+from prefect_pulse.policy.actions import Action, CallTool, MarkDeployed, RunSteps, SetRule
 from prefect_pulse.tasks import files
 from prefect_pulse.tasks.binding import as_it_stands, still_holds
 from prefect_pulse.tasks.liveness import alive
@@ -33,7 +33,7 @@ def apply_answer(decision: str) -> State[None]:
             with files.turn_on(row.workflow_id):
                 _apply(decisions.get(decision), workflows.open_by_id(row.workflow_id))
         except PulseError as error:
-            decisions.settle(row, "unapplied", str(error))
+            recovery.leave_unapplied(row, str(error))
     row = decisions.get(decision)
     return (Completed if row.state in ("applied", "withdrawn") else Failed)(message=row.outcome)
 
@@ -57,10 +57,19 @@ def _apply(decision: Decision, workflow: Workflow) -> None:
         ask_again(decision, workflow, "What you were shown has changed, so nothing was done.")
     else:
         say(f"Applying {decision.ref}…")
-        outcome = execute(action.with_note(decision.note) if isinstance(action, SetRule) else action, workflow, None)
-        _settle(
-            decision, workflow, "failed" if outcome.went_wrong else "applied", " ".join([outcome.text, *outcome.files])
-        )
+        _carry_out(action.with_note(decision.note) if isinstance(action, SetRule) else action, decision, workflow)
+
+
+def _carry_out(action: Action, decision: Decision, workflow: Workflow) -> None:
+    """An error may come after a send, as when the disk is full. The owner must know that before they say yes again."""
+    try:
+        outcome = execute(action, workflow, None)
+        said = " ".join([outcome.text, *outcome.files])
+        _settle(decision, workflow, "failed" if outcome.went_wrong else "applied", said)
+    except PulseError as error:
+        if isinstance(action, RunSteps | CallTool) and not isinstance(error, InputError):
+            raise PulseError(f"{recovery.CUT_OFF} {error}") from None
+        raise
 
 
 def _settle(decision: Decision, workflow: Workflow, state: DecisionState, outcome: str) -> None:

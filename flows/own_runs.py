@@ -1,12 +1,11 @@
 """The runs of an action: a retry or a late run in the folder itself, or an extra run whose outputs are set apart."""
 
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from itertools import filterfalse
 from pathlib import Path
 
+from prefect_pulse.errors import PulseError
 from prefect_pulse.flows.workflow_run import run_steps
-from prefect_pulse.ledger import leases, runs
+from prefect_pulse.ledger import leases, outbox, runs
 from prefect_pulse.ledger.tables import Run
 from prefect_pulse.policy.actions import RunSteps
 from prefect_pulse.policy.runs import Origin
@@ -14,10 +13,11 @@ from prefect_pulse.tasks import files
 from prefect_pulse.tasks.after_run import follow
 from prefect_pulse.tasks.sandbox.scratch import Scratch, read_within_limit, require_relocatable, spare_folder
 from prefect_pulse.tasks.secrets import Secrets
+from prefect_pulse.tasks.shelf import Shelved
 from prefect_pulse.tasks.steps.setting import Setting
 from prefect_pulse.workflow.folder import WORK, Workflow
 from prefect_pulse.workflow.paths import confine, files_at
-from prefect_pulse.workflow.plan import Step
+from prefect_pulse.workflow.plan import Effects, Step
 from prefect_pulse.workflow.privacy import Privacy
 
 
@@ -38,66 +38,42 @@ def start_run(action: RunSteps, workflow: Workflow, pass_id: int | None) -> tupl
         return run, []
 
     stand_ins = {need: confine(workflow.folder, name).read_bytes() for need, name in action.inputs.items()}
-    with spare_folder() as spare:
-        if all(workflow.effects_of(step) == "none" for step in steps):
-            require_relocatable(workflow, steps)
+    if all(workflow.effects_of(step) == "none" for step in steps):
+        require_relocatable(workflow, steps)
+        with spare_folder() as spare, leases.held(leases.own_lease("run")) as holder:
             with files.turn_on(workflow.id):
                 scratch = Scratch(workflow, spare, stand_ins)
-            with leases.held(leases.own_lease("run")) as holder:
-                run, written = run_in(scratch.path, holder), scratch.written()
-        else:
-            # A step that reaches outside must see the real folder, where it notes what it has already sent.
-            with (
-                files.turn_on(workflow.id) as folder,
-                folder.standing_in(stand_ins),
-                _outputs_set_apart(workflow, steps, spare) as written,
-            ):
-                run = run_in(folder.path, folder.holder)
+            run, written = run_in(scratch.path, holder), scratch.written()
+    else:
+        # A step that reaches outside must see the real folder, where it notes what it has already sent.
+        with files.turn_on(workflow.id) as folder, folder.standing_in(stand_ins, _outputs(workflow, steps)):
+            before = _stamps(workflow, steps)
+            run = run_in(folder.path, folder.holder)
+            fresh = [file for file, stamp in _stamps(workflow, steps).items() if before.get(file) != stamp]
+            written = read_within_limit(workflow.folder, list(filterfalse(Privacy(workflow).is_private, fresh)))
 
     kept = {f"{WORK}/runs/{run.ref}/{name}": content for name, content in written.items()}
-    with files.turn_on(workflow.id) as folder:
-        folder.write(f"Kept the outputs of run {run.ref}", kept)
+    try:
+        with files.turn_on(workflow.id) as folder:
+            folder.write(f"Kept the outputs of run {run.ref}", kept)
+    except PulseError as error:  # The run has happened all the same, and must not look as if it had not.
+        outbox.post(workflow.id, f"unkept/{run.ref}", f"The outputs of run {run.ref} could not be kept.", str(error))
+        return run, []
     return run, sorted(kept)
 
 
-@contextmanager
-def _outputs_set_apart(workflow: Workflow, steps: list[Step], spare: Path) -> Iterator[dict[str, bytes]]:
-    """Fills the dict with what the block writes to the steps' outputs, and puts the earlier files back.
+def _outputs(workflow: Workflow, steps: list[Step]) -> Shelved:
+    def of_steps(*effects: Effects | None) -> list[str]:
+        return [output for step in steps if workflow.effects_of(step) in effects for output in step.outputs]
 
-    A step's own record of what it has sent stays as it was written, or the next run would send that again.
-    """
+    return Shelved(
+        paths=[output for step in steps for output in step.outputs],
+        records=of_steps("outward"),
+        maybe_records=of_steps("spend", None),
+        needed=[need for step in workflow.plan.steps if step not in steps for need in step.needs],
+    )
 
-    def stamps() -> dict[Path, int]:
-        found = (file for step in steps for output in step.outputs for file in files_at(workflow.folder / output))
-        return {file: file.stat().st_mtime_ns for file in found}
 
-    def is_a_record(file: Path) -> bool:
-        effects = {
-            workflow.effects_of(it)
-            for it in workflow.producers_of(str(file.relative_to(workflow.folder)))
-            if it in steps
-        }
-        if "outward" in effects or effects == {"none"}:
-            return "outward" in effects
-        earlier = copies[file].read_bytes() if file in copies else b""
-        is_appended = bool(earlier) and file.read_bytes().startswith(earlier)
-        return is_appended or not any(
-            file.is_relative_to(workflow.folder / it)
-            for step in workflow.plan.steps
-            if step not in steps
-            for it in step.needs
-        )
-
-    before, privacy = stamps(), Privacy(workflow)
-    copies = {file: Path(shutil.copy2(file, spare / str(number))) for number, file in enumerate(before)}
-    written: dict[str, bytes] = {}
-    try:
-        yield written
-    finally:
-        fresh = [file for file, stamp in stamps().items() if before.get(file) != stamp]
-        written |= read_within_limit(workflow.folder, [file for file in fresh if not privacy.is_private(file)])
-        for file in [file for file in fresh if not is_a_record(file)]:
-            file.unlink()
-        for file in (file for file in copies if not file.exists()):
-            file.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(copies[file], file)
+def _stamps(workflow: Workflow, steps: list[Step]) -> dict[Path, int]:
+    found = (file for step in steps for output in step.outputs for file in files_at(workflow.folder / output))
+    return {file: file.stat().st_mtime_ns for file in found}

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+import httpx
 from prefect import task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
@@ -15,6 +16,7 @@ from prefect_pulse import clock
 from prefect_pulse.errors import Cancelled, PulseError
 from prefect_pulse.flows import seat
 from prefect_pulse.ledger import backlog, changes, decisions, health, leases, outbox, passes, recovery, workflows
+from prefect_pulse.ledger.database import writing
 from prefect_pulse.ledger.tables import Pass
 from prefect_pulse.ledger.views import summary
 from prefect_pulse.ledger.views.outlook import outlook
@@ -93,15 +95,17 @@ def open_pass(pass_id: int, only: Module | None) -> None:
 def close_pass(pass_id: int) -> None:
     row = passes.get(pass_id)
     workflow = workflows.open_by_id(row.workflow_id)
-    row = passes.finish(row, workflow.config.pulse.schedule, outlook(workflow, row))
-    seen = status(workflow, row)
-    asked = [it for it in decisions.in_state(workflow.id, "open") if it.asked_at >= row.started_at]
-    if seen.did_for_you or asked:  # A pass with no news sends nothing.
-        title = summary.headline(len(seen.did_for_you), len(seen.needs_you))
-        outbox.post_summary(workflow.id, title, summary.plain(seen, workflow.zone), since=row.started_at)
+    with writing():  # A pass that has ended has its summary, whenever a kill comes.
+        row = passes.finish(row, workflow.config.pulse.schedule, outlook(workflow, row))
+        seen = status(workflow, row)
+        asked = [it for it in decisions.in_state(workflow.id, "open") if it.asked_at >= row.started_at]
+        if seen.did_for_you or asked:  # A pass with no news sends nothing.
+            title = summary.headline(len(seen.did_for_you), len(seen.needs_you))
+            outbox.post_summary(workflow.id, title, summary.plain(seen, workflow.zone), since=row.started_at)
     log(summary.next_line(seen, workflow.zone))
-    markdown = summary.markdown(seen, workflow.zone)
-    create_markdown_artifact(markdown, key=_artifact_key(workflow.id), description=f"Pulse summary: {row.status}")
+    markdown, key = summary.markdown(seen, workflow.zone), _artifact_key(workflow.id)
+    with suppress(httpx.HTTPError):  # The pass has done its work, whether or not Prefect is there to show it.
+        create_markdown_artifact(markdown, key=key, description=f"Pulse summary: {row.status}")
 
 
 def _artifact_key(workflow_id: str) -> str:

@@ -5,6 +5,7 @@ import os
 import re
 import tarfile
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from io import BytesIO
 from pathlib import Path
@@ -15,7 +16,7 @@ from pydantic import BaseModel
 
 from prefect_pulse import clock
 from prefect_pulse.errors import PulseError
-from prefect_pulse.ledger import archive, database, leases, marks
+from prefect_pulse.ledger import archive, database, leases, marks, recovery
 from prefect_pulse.settings import home
 from prefect_pulse.tasks.destination import Destination
 from prefect_pulse.tasks.files import version_file
@@ -28,6 +29,7 @@ MANIFEST, LEDGER, JOURNAL, FOLDER = "manifest.json", "ledger.jsonl", "journal", 
 MOST_BYTES, MOST_FILES = 1_000_000_000, 100_000
 
 _DONE, _TRIED, _FAILURE = "backup/done", "backup/tried", "backup/failure"
+_UNDER_WAY = "backup/under way"
 _REBUILT = {"node_modules", "__pycache__", "site-packages"}
 _SIGNS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 _REMEDY = f'In {CONFIG}, leave it out with a "private" pattern, or set "backup": {{"enabled": false}}.'
@@ -48,10 +50,31 @@ def back_up(workflow: Workflow) -> str | None:
     if not workflow.config.backup.enabled:
         return None
     with leases.held(f"backup/{workflow.id}", waiting="Waiting for a backup to end."):
+        _discard_unfinished(workflow)
         made = _attempt(workflow) if _claim_attempt(workflow) else None
         if failure := marks.get(workflow.id, _FAILURE):
             raise PulseError(failure)
     return made
+
+
+def workflows_with_unfinished() -> list[str]:
+    return recovery.workflows_marked(_UNDER_WAY)
+
+
+def clear_up_after(workflow: Workflow) -> None:
+    """Removes what a killed backup had written. The next run makes that backup again."""
+    if holder := leases.acquire(f"backup/{workflow.id}"):
+        with leases.kept(holder):
+            _discard_unfinished(workflow)
+
+
+def _discard_unfinished(workflow: Workflow) -> None:
+    if marks.get(workflow.id, _UNDER_WAY):
+        with suppress(PulseError):  # There may be none, and the next backup overwrites one anyway.
+            _destination(workflow).discard_draft()
+        with database.writing():
+            marks.advance(workflow.id, _TRIED, "")
+            marks.advance(workflow.id, _UNDER_WAY, "")
 
 
 def _claim_attempt(workflow: Workflow) -> bool:
@@ -61,17 +84,24 @@ def _claim_attempt(workflow: Workflow) -> bool:
 
 
 def _attempt(workflow: Workflow) -> str | None:
-    today, to = str(workflow.today()), workflow.config.backup.to or str(home() / "backups" / workflow.id)
-    marks.advance(workflow.id, _FAILURE, "")
+    today, made, failure = str(workflow.today()), None, ""
+    marks.advance(workflow.id, _UNDER_WAY, today)
     try:
-        destination = Destination(workflow, "backup", to)
+        destination = _destination(workflow)
         name = _write(workflow, destination)
         marks.advance(workflow.id, _DONE, today)
         _retire(workflow, destination, newest=name)
+        made = f"{destination.name}/{name}"
     except PulseError as error:
-        marks.advance(workflow.id, _FAILURE, str(error))
-        return None
-    return f"{destination.name}/{name}"
+        failure = str(error)
+    with database.writing():
+        marks.advance(workflow.id, _FAILURE, failure)
+        marks.advance(workflow.id, _UNDER_WAY, "")
+    return made
+
+
+def _destination(workflow: Workflow) -> Destination:
+    return Destination(workflow, "backup", workflow.config.backup.to or str(home() / "backups" / workflow.id))
 
 
 def _write(workflow: Workflow, destination: Destination) -> str:

@@ -63,6 +63,10 @@ class Destination:
                     self._store.rm_file(draft)
                 raise
 
+    def discard_draft(self) -> None:
+        """The one that a kill has left at the top."""
+        self.remove(self._draft)
+
     def names(self) -> list[str]:
         with self._explained("list"):
             self._store.invalidate_cache()

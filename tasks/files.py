@@ -1,18 +1,19 @@
 """The one writer of a workflow's files: journalled, whole or not at all, and with undo."""
 
 import json
-import os
-import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from uuid import uuid4
 
 from prefect_pulse.errors import InputError, PulseError
-from prefect_pulse.ledger import changes, leases, workflows
+from prefect_pulse.ledger import changes, leases, outbox, workflows
+from prefect_pulse.ledger.database import writing
 from prefect_pulse.ledger.tables import Change
 from prefect_pulse.settings import home
+from prefect_pulse.tasks import drafts
+from prefect_pulse.tasks.sandbox.scratch import scratch_name
+from prefect_pulse.tasks.shelf import Shelf, Shelved
 from prefect_pulse.wording import listing
 from prefect_pulse.workflow.folder import digest
 from prefect_pulse.workflow.paths import confine
@@ -20,8 +21,12 @@ from prefect_pulse.workflow.paths import confine
 Contents = Mapping[str, bytes | str | None]
 """What each path is to hold. Text keeps the file's encoding and byte order mark. None removes the file."""
 
-_DRAFT = ".pulse-draft"
-"""One name will do, since writers take turns, and it lets a roll-back clear up after a kill."""
+Sequel = Callable[[Change | None], object]
+"""What else the ledger is to say of a write. It runs in the transaction that records it, so no kill parts the two."""
+
+_LARGEST_UNDOABLE = 50_000_000
+_STUCK = "roll back"
+_TRIED_AGAIN = "Mend that, and Pulse tries again."
 
 
 class ChangedSince(InputError):
@@ -49,43 +54,45 @@ class Folder:
         by_owner: bool = False,
         announced: bool = False,
         undoes: Change | None = None,
+        then: Sequel = lambda _: None,
     ) -> Change | None:
         """Returns None when the files hold that already."""
         files = self._versions(contents)
         if not files and not undoes:
+            then(None)
             return None
         change = Change(workflow_id=self.workflow_id, title=title, key=key, files=files, root=self._root)
         change.by_owner, change.announced = by_owner, announced
         changes.begin(change)
         try:
-            for name, (_, after) in files.items():
-                self._put(name, after)
-        except OSError as error:
-            self.roll_back(change)
-            raise PulseError(f"Cannot write {name}: {error.strerror}. Nothing was changed.") from None
+            with _explained(f"write {listing(list(files))}", "Nothing was changed."):
+                self._put({name: after for name, (_, after) in files.items()})
+            with writing():
+                then(applied := changes.commit(change, undoes))
         except BaseException:
-            self.roll_back(change)
+            if changes.get(change.ref).state == "writing":
+                self.roll_back(change)
             raise
-        return changes.commit(change, undoes)
+        return applied
 
     @contextmanager
-    def standing_in(self, contents: Contents) -> Iterator[None]:
-        """Other contents for the length of the block. The write is never committed, so a kill rolls it back too."""
+    def standing_in(self, contents: Contents, outputs: Shelved) -> Iterator[None]:
+        """Other contents for the length of the block. Afterwards they and the outputs are as they were, kill or not."""
         files = self._versions(contents)
-        stats = {path: path.stat() for name in files if (path := confine(self.path, name)).exists()}
-        change = changes.begin(Change(workflow_id=self.workflow_id, title="Stood in for a run", files=files))
-        try:
-            for name, (_, after) in files.items():
-                self._put(name, after)
+        change = Change(workflow_id=self.workflow_id, title="Stood in for a run", files=files)
+        with self._shelving(change, outputs.model_copy(update={"stand_ins": list(map(self._real_name, files))})):
+            with _explained(f"write {listing(list(files))}", "Nothing was run."):
+                self._put({name: after for name, (_, after) in files.items()})
             yield
-        finally:
-            for name, (before, _) in files.items():
-                self._put(name, before)
-            for path, stat in stats.items():  # An old file must not look freshly written.
-                os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
-            changes.abandon(change)
 
-    def undo(self, ref: str, force: bool = False, by_owner: bool = True) -> Change:
+    def take_in(self, outputs: Mapping[str, Path | None]) -> None:
+        """All of these files or none. They may be large and come with every run, so no version is kept for undo."""
+        change = Change(workflow_id=self.workflow_id, title="Took in the outputs of a run")
+        with self._shelving(change, Shelved(paths=list(map(self._real_name, outputs)))) as shelf:
+            drafts.replace({confine(self.path, name): file for name, file in outputs.items()})
+            shelf.clear()
+
+    def undo(self, ref: str, force: bool = False, by_owner: bool = True, then: Sequel = lambda _: None) -> Change:
         """An undo is a change too, so what a forced one overwrites can be had back."""
         change = changes.get(ref)
         if not change.files:
@@ -97,27 +104,70 @@ class Folder:
         if edited and not force:
             raise ChangedSince(f"{listing(edited)} changed after {change.ref}. Undoing it discards those edits too.")
         earlier = {name: _fetch(before) for name, (before, _) in change.files.items()}
-        undone = there.write(f"Undid {change.ref}: {change.title}", earlier, by_owner=by_owner, undoes=change)
+        title = f"Undid {change.ref}: {change.title}"
+        undone = there.write(title, earlier, by_owner=by_owner, undoes=change, then=then)
         assert undone
         return undone
 
     def roll_back(self, change: Change) -> None:
-        for name, (before, after) in change.files.items():
-            if self._version(name) == after:
-                self._put(name, before)
-            if (draft := confine(self.path, name).with_name(_DRAFT)).exists():
-                draft.unlink()
+        """A file that holds neither what the change found nor what it wrote has been edited since, and is left."""
+        shelf = self._shelf(change)
+        with _explained("put back the files of a write that was cut off", _TRIED_AGAIN):
+            drafts.remove_beside([*(confine(self.path, name) for name in change.files), *shelf.places()])
+            found = {name: self._version(name) for name in change.files}
+            self._put({name: before for name, (before, after) in change.files.items() if found[name] == after})
+            edited = {self._real_name(name) for name, pair in change.files.items() if found[name] not in pair}
+            earlier = {name: copy for name, copy in shelf.to_put_back().items() if name not in edited}
+            self._put_back_with_undo(earlier)
+            shelf.put_back(earlier)
         changes.abandon(change)
+
+    @contextmanager
+    def _shelving(self, change: Change, shelved: Shelved) -> Iterator[Shelf]:
+        """The change is never committed, so after a kill it is rolled back like any other."""
+        shelf = self._shelf(changes.begin(change))
+        try:
+            with _explained("keep a copy of the outputs", "They are as they were."):
+                shelf.stock(shelved)
+            yield shelf
+        finally:
+            with _explained("put back the earlier files", _TRIED_AGAIN):
+                shelf.put_back(shelf.to_put_back())
+            changes.abandon(change)
+
+    def _shelf(self, change: Change) -> Shelf:
+        return Shelf(self.path, journal() / change.ref)
+
+    def _put_back_with_undo(self, earlier: Mapping[str, Path | None]) -> None:
+        """Nothing tells what a killed run wrote from what the owner has written since, so that can be had back."""
+
+        def can_be_journalled(name: str) -> bool:
+            target = self.path / name
+            sizes = [file.stat().st_size for file in (target, earlier[name]) if file and file.exists()]
+            is_a_files_place = not target.is_dir() and not any(map(Path.is_file, target.parents))
+            return is_a_files_place and target.resolve().is_relative_to(self.path) and sum(sizes) <= _LARGEST_UNDOABLE
+
+        small = {name: copy for name, copy in earlier.items() if can_be_journalled(name)}
+        contents = {name: copy.read_bytes() if copy else None for name, copy in small.items()}
+        title = "Put back the outputs as they were before a run that was cut off."
+        self.write(title, contents, announced=True, by_owner=True)  # What comes back is no writing of Pulse's.
 
     def _versions(self, contents: Contents) -> dict[str, list[str | None]]:
         try:
-            versions = {name: _pair(self._read(name), new) for name, new in contents.items()}
+            versions = {name: self._pair(self._read(name), new) for name, new in contents.items()}
         except OSError as error:
             raise InputError(f"Cannot write {listing(list(contents))}: {error.strerror}.") from None
         return {name: pair for name, pair in versions.items() if pair[0] != pair[1]}
 
-    def _put(self, name: str, version: str | None) -> None:
-        _put(confine(self.path, name), _fetch(version), _DRAFT)
+    def _pair(self, old: bytes | None, new: bytes | str | None) -> list[str | None]:
+        content = new.encode(json.detect_encoding(old or b""), errors="replace") if isinstance(new, str) else new
+        return [store_version(old, self.holder), store_version(content, self.holder)]
+
+    def _put(self, versions: Mapping[str, str | None]) -> None:
+        drafts.replace({confine(self.path, name): _fetch(version) for name, version in versions.items()})
+
+    def _real_name(self, name: str) -> str:
+        return str(confine(self.path, name).relative_to(self.path))
 
     def _read(self, name: str) -> bytes | None:
         target = confine(self.path, name)
@@ -139,8 +189,7 @@ def turn_on(workflow_id: str) -> Iterator[Folder]:
         return
     with leases.held(leases.folder_lease(workflow_id), waiting="Waiting for a run or a write to end.") as holder:
         folder = Folder(workflow_id, Path(workflows.registration(workflow_id).folder), holder)
-        for change in changes.unfinished(workflow_id):
-            folder.at(change.root).roll_back(change)
+        _roll_back_unfinished(folder)
         token = _turn.set(folder)
         try:
             yield folder
@@ -148,19 +197,41 @@ def turn_on(workflow_id: str) -> Iterator[Folder]:
             _turn.reset(token)
 
 
-def store_version(content: bytes | None) -> str | None:
-    """Versions are kept beside the ledger and not in it, since an owner's file may hold a credential."""
+def _roll_back_unfinished(folder: Folder) -> None:
+    """Nothing runs in the folder until this has worked, so the owner is told if it does not."""
+    for change in changes.unfinished(folder.workflow_id):
+        try:
+            folder.at(change.root).roll_back(change)
+        except PulseError as error:
+            outbox.raise_alarm(folder.workflow_id, _STUCK, f"Nothing can run. {error}")
+            raise
+        outbox.clear_alarm(folder.workflow_id, _STUCK)
+
+
+def store_version(content: bytes | None, holder: str) -> str | None:
+    """Versions are kept beside the ledger and not in it, since an owner's file may hold a credential.
+
+    `holder` is that of a lease which the caller has. It tells this draft from one that a kill has left.
+    """
     if content is None:
         return None
-    version = digest(content)
-    if not version_file(version).exists():
-        _put(version_file(version), content, draft_name=uuid4().hex)
+    version, draft = digest(content), journal() / scratch_name(holder)
+    if not (target := version_file(version)).exists():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            drafts.write(draft, content, like=target)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
     return version
 
 
-def _pair(old: bytes | None, new: bytes | str | None) -> list[str | None]:
-    content = new.encode(json.detect_encoding(old or b""), errors="replace") if isinstance(new, str) else new
-    return [store_version(old), store_version(content)]
+def version_file(version: str) -> Path:
+    return journal() / version[:2] / version
+
+
+def journal() -> Path:
+    return home() / "journal"
 
 
 def _fetch(version: str | None) -> bytes | None:
@@ -169,23 +240,10 @@ def _fetch(version: str | None) -> bytes | None:
     return None if version is None else version_file(version).read_bytes()
 
 
-def version_file(version: str) -> Path:
-    return home() / "journal" / version[:2] / version
-
-
-def _put(target: Path, content: bytes | None, draft_name: str) -> None:
-    if content is None:
-        target.unlink(missing_ok=True)
-        return
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(draft_name)
+@contextmanager
+def _explained(doing: str, outcome: str) -> Iterator[None]:
     try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+        yield
+    except OSError as error:
+        place = f" ({error.filename})" if error.filename else ""
+        raise PulseError(f"Cannot {doing}: {error.strerror}{place}. {outcome}") from None

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from prefect_pulse.errors import InputError
-from prefect_pulse.ledger import archive, database, workflows
+from prefect_pulse.ledger import archive, database, leases, workflows
 from prefect_pulse.ledger.archive import History, Outcome
 from prefect_pulse.tasks.backup import FOLDER, FORMAT, JOURNAL, LEDGER, MANIFEST, MOST_BYTES, MOST_FILES, Manifest
 from prefect_pulse.tasks.files import store_version
@@ -76,7 +76,8 @@ def _unpack(source: Path, folder: Path) -> tuple[Manifest, History]:
         if manifest.format > FORMAT or manifest.revision > database.REVISION:
             raise InputError(f"{source} was written by a newer Pulse. Upgrade Pulse to restore it.")
         history = archive.read(manifest.workflow, iter(partial(_next_file(tar, LEDGER).readline, _MOST_HELD), b""))
-        _link(folder, _extract(tar, folder))
+        with leases.held(leases.own_lease("restore")) as holder:
+            _link(folder, _extract(tar, folder, holder))
         while packed.read(1 << 20):  # The checksum is at the very end.
             pass
     return manifest, history
@@ -96,7 +97,7 @@ def _content(tar: tarfile.TarFile, entry: tarfile.TarInfo) -> IO[bytes]:
     return content
 
 
-def _extract(tar: tarfile.TarFile, folder: Path) -> dict[str, str]:
+def _extract(tar: tarfile.TarFile, folder: Path, holder: str) -> dict[str, str]:
     """Returns the links, still unmade, so that no file is ever written through one."""
     links, size, files = {}, 0, 0
     while entry := tar.next():
@@ -104,7 +105,7 @@ def _extract(tar: tarfile.TarFile, folder: Path) -> dict[str, str]:
         if part == JOURNAL and _MOST_HELD < entry.size <= MOST_BYTES:
             continue  # Only an undo needs it, and the rest of the backup is worth more.
         if part == JOURNAL and entry.size <= MOST_BYTES:
-            store_version(_content(tar, entry).read())
+            store_version(_content(tar, entry).read(), holder)
             continue
         size, files = size + entry.size, files + 1
         is_plain = all(word and not word.startswith(".") for word in name.split("/"))

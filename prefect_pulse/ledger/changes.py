@@ -1,10 +1,10 @@
 """The journal of writes to a workflow's files."""
 
-from sqlmodel import col, func, select
+from sqlmodel import col, exists, func, select
 
 from prefect_pulse.ledger import workflows
 from prefect_pulse.ledger.database import reading, writing
-from prefect_pulse.ledger.tables import Change, ChangeState
+from prefect_pulse.ledger.tables import Change, ChangeState, Registration
 
 
 def begin(change: Change) -> Change:
@@ -47,8 +47,12 @@ def times(workflow_id: str, key: str) -> int:
 
 
 def abandon(change: Change) -> None:
+    """One with no files of its own was there only to be rolled back, and may come with every run, so it is not kept."""
     with writing() as session:
-        session.get_one(Change, change.id).state = "abandoned"
+        row = session.get_one(Change, change.id)
+        row.state = "abandoned"
+        if not row.files:
+            session.delete(row)
 
 
 def get(ref: str) -> Change:
@@ -57,8 +61,16 @@ def get(ref: str) -> Change:
 
 
 def unfinished(workflow_id: str) -> list[Change]:
+    """Newest first, as they are to be rolled back."""
+    found = select(Change).filter_by(workflow_id=workflow_id, state="writing").order_by(col(Change.id).desc())
     with reading() as session:
-        return list(session.exec(select(Change).filter_by(workflow_id=workflow_id, state="writing")))
+        return list(session.exec(found))
+
+
+def workflows_with_unfinished() -> list[str]:
+    writes = exists().where(col(Change.workflow_id) == Registration.id, col(Change.state) == "writing")
+    with reading() as session:
+        return list(session.exec(select(Registration.id).where(writes)))
 
 
 def last_state(workflow_id: str, key: str) -> ChangeState | None:

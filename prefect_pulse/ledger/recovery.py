@@ -1,10 +1,13 @@
 """Closing what a dead process left open."""
 
-from sqlmodel import select
+from sqlmodel import col, exists, select
 
-from prefect_pulse.ledger import decisions, leases, passes, runs
+from prefect_pulse.ledger import decisions, leases, outbox, passes, runs
 from prefect_pulse.ledger.database import reading, writing
-from prefect_pulse.ledger.tables import Decision, Pass, Run
+from prefect_pulse.ledger.tables import Decision, Mark, Pass, Registration, Run
+from prefect_pulse.policy.runs import BAD
+
+CUT_OFF = "It was cut off, so it may or may not have happened."
 
 
 def sweep(workflow_id: str) -> None:
@@ -15,11 +18,34 @@ def sweep(workflow_id: str) -> None:
         for orphan in _orphans(workflow_id):
             match orphan:
                 case Run():
-                    runs.finish(orphan, cut_off="lost")
+                    _give_up_as_lost(orphan)
                 case Pass():
                     passes.fail(orphan, "It crashed: its process died.")
                 case Decision():
-                    decisions.settle(orphan, "unapplied", "It was cut off, so it may or may not have happened.")
+                    leave_unapplied(orphan, CUT_OFF)
+
+
+def leave_unapplied(decision: Decision, why: str) -> None:
+    """An owner who has said yes takes it as done, and the next pass may be days away."""
+    with writing():
+        decisions.settle(decision, "unapplied", why)
+        title = f"Your answer to {decision.ref} is not applied: {decision.question.title}"
+        outbox.post(decision.workflow_id, f"unapplied/{decision.id}", title, f"{why} The next pass asks again.")
+
+
+def workflows_marked(key: str) -> list[str]:
+    """Those with a mark that a job sets as it begins and empties as it ends."""
+    marked = exists().where(col(Mark.workflow_id) == Registration.id, col(Mark.key) == key, col(Mark.value) != "")
+    with reading() as session:
+        return list(session.exec(select(Registration.id).where(marked)))
+
+
+def _give_up_as_lost(run: Run) -> None:
+    """A lost step becomes an issue. A run that died between two steps has none, so the owner is told here."""
+    lost, steps = runs.finish(run, cut_off="lost"), runs.steps_of(run)
+    if lost.origin == "owner" and not any(step.status in BAD for step in steps):
+        reached = f'after step "{steps[-1].step}"' if steps else "before its first step"
+        outbox.post(run.workflow_id, f"lost/{run.id}", f"Run {run.ref} was lost.", f"Its process died {reached}.")
 
 
 def _orphans(workflow_id: str) -> list[Run | Pass | Decision]:

@@ -1,6 +1,7 @@
 """A repair after its proof: written into the files, taken back, or judged by the real runs that follow."""
 
 from contextlib import suppress
+from functools import partial
 
 from prefect_pulse.errors import InputError
 from prefect_pulse.ledger import changes, issues, outbox, repairs, runs, triage
@@ -19,9 +20,9 @@ def write(repair: Repair, workflow: Workflow, unasked: bool = False) -> None:
     """Whole or not at all, and only over the files that it was tried on."""
     step = workflow.plan.step(repair.step)
     root, title = Codebase(workflow, step).root, f'Repaired step "{step.id}": {repair.summary}'
+    record = partial(repairs.mark_written, repair, awaits_deployment=bool(step.deployment))
     with files.turn_on(workflow.id) as folder:
-        change = folder.at(root).write(title, repair.patch.files(root), key=_UNASKED * unasked)
-        repairs.mark_written(repair, change, awaits_deployment=bool(step.deployment))
+        folder.at(root).write(title, repair.patch.files(root), key=_UNASKED * unasked, then=record)
 
 
 def undo(repair: Repair, force: bool) -> None:
@@ -30,15 +31,16 @@ def undo(repair: Repair, force: bool) -> None:
         if repair.state not in repairs.IN_USE:
             raise InputError(f"{repair.ref} is {repair.state}, so there is nothing to undo. {repair.outcome}".strip())
         if change := _change_of(repair):
-            folder.undo(change.ref, force)
-        with writing():
-            repairs.move(repair, "undone", "You undid it.")
-            issues.take_up_again(issues.by_id(repair.issue_id), "You undid its repair.", workable=False)
+            folder.undo(change.ref, force, then=lambda _: _record_undone(repair))
+        else:
+            _record_undone(repair)
 
 
 def judge(workflow: Workflow) -> None:
     """Brings each repair up to date with the owner's edits and the runs so far. It can be called at any time."""
-    repairs.drop_outdated(workflow)
+    with writing():  # A repair that is half written is no edit of the owner's, and no write can begin meanwhile.
+        if not changes.unfinished(workflow.id):
+            repairs.drop_outdated(workflow)
     for repair in repairs.being_watched(workflow.id):
         if (run := _run_to_judge_by(repair)) is None:
             continue
@@ -69,10 +71,20 @@ def _bear_out(repair: Repair) -> None:
 def _let_go(repair: Repair, run: StepRun) -> None:
     """What the owner has not seen is taken away. What they chose to write stays in their files."""
     why = f"In a real run, the step {run.reason if run.status in BAD else 'reported the same again'}."
-    is_gone = repair.state == "in_force"
     if (change := _change_of(repair)) and change.key == _UNASKED and repair.state == "written":
         with files.turn_on(repair.workflow_id) as folder, suppress(files.ChangedSince):
-            is_gone = bool(folder.undo(change.ref, by_owner=False))
+            folder.undo(change.ref, by_owner=False, then=lambda _: _record_failure(repair, run, why, is_gone=True))
+            return
+    _record_failure(repair, run, why, is_gone=repair.state == "in_force")
+
+
+def _record_undone(repair: Repair) -> None:
+    with writing():
+        repairs.move(repair, "undone", "You undid it.")
+        issues.take_up_again(issues.by_id(repair.issue_id), "You undid its repair.", workable=False)
+
+
+def _record_failure(repair: Repair, run: StepRun, why: str, is_gone: bool) -> None:
     with writing():
         repairs.move(repair, "dropped" if is_gone else repair.state, why)
         issues.take_up_again(issues.by_id(repair.issue_id), f"Its repair did not hold. {why}")

@@ -8,7 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from prefect_pulse.errors import Refused
+from prefect_pulse.ledger import leases
 from prefect_pulse.settings import home
+from prefect_pulse.tasks.sandbox.leftovers import remove_traps
 from prefect_pulse.workflow.folder import WORK, Workflow
 from prefect_pulse.workflow.paths import confine
 from prefect_pulse.workflow.plan import Step
@@ -17,6 +19,7 @@ from prefect_pulse.workflow.scripts import code_files, source_of
 
 MAX_BYTES = 1_000_000_000
 MAX_RESULT_BYTES = 50_000_000
+_SCRATCH = "scratch-"
 _INSTALLED = (".venv", "venv", "node_modules")
 """Libraries that a step runs on. They are linked to, not copied."""
 
@@ -47,8 +50,27 @@ class Scratch:
 
 @contextmanager
 def spare_folder() -> Iterator[Path]:
-    with TemporaryDirectory(prefix="scratch-", dir=home()) as path:
+    with (
+        leases.held(leases.own_lease("scratch")) as holder,
+        TemporaryDirectory(prefix=scratch_name(holder), dir=home()) as path,
+    ):
         yield Path(path).resolve()
+
+
+def scratch_name(holder: str) -> str:
+    """How the name starts of a file or a folder that is needed only while this holder has its lease."""
+    return f"{_SCRATCH}{holder}-"
+
+
+def remove_abandoned(place: Path) -> None:
+    found = list(place.glob(f"{_SCRATCH}*"))  # Before the leases are read, since a lease is taken first.
+    in_use = tuple(scratch_name(lease.holder) for lease in (leases.all_live() if found else ()))
+    for path in (path for path in found if not path.name.startswith(in_use)):
+        if path.is_dir() and not path.is_symlink():
+            remove_traps(path)  # It unlocks what sandboxed code has locked.
+            shutil.rmtree(path, ignore_errors=True)
+        else:
+            path.unlink(missing_ok=True)
 
 
 def copy_public(workflow: Workflow, root: Path, privacy: Privacy, to: Path) -> list[Path]:

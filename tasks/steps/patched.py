@@ -1,12 +1,12 @@
 """A step that runs from a patched copy, in the sandbox. Only its declared outputs come back."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from prefect_pulse.policy.patches import Patch
+from prefect_pulse.tasks import drafts, files
 from prefect_pulse.tasks.sandbox.clean_copy import clean_copy, copy_of, stamps
 from prefect_pulse.tasks.sandbox.scratch import lay_over
 from prefect_pulse.tasks.steps.evidence import Evidence
@@ -31,8 +31,7 @@ def run_patched(step: Step, setting: Setting, evidence: Evidence, patch: Patch) 
             return trouble
         touched = sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
         delivered = [name for name in touched if _comes_back(name, step, setting)]
-        for name in delivered:
-            _bring_back(copy / name if name in after else None, confine(setting.folder, name))
+        _bring_back({name: copy / name if name in after else None for name in delivered}, setting)
     if lost := [name for name in touched if name not in delivered and not name.endswith((".log", ".pyc"))]:
         evidence.feed(f"\nCONCERNS: {LEFT_BEHIND}: {listing(lost)}.\n".encode())
     return None
@@ -60,12 +59,9 @@ def _comes_back(name: str, step: Step, setting: Setting) -> bool:
     return not is_hidden and any(map(path.is_relative_to, step.outputs))
 
 
-def _bring_back(file: Path | None, target: Path) -> None:
-    if file is None:
-        target.unlink(missing_ok=True)
-        return
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = Path(shutil.copyfile(file, target.with_name(f".{target.name}.pulse-draft")))
-    if target.exists():
-        shutil.copymode(target, draft)
-    draft.replace(target)
+def _bring_back(outputs: dict[str, Path | None], setting: Setting) -> None:
+    if setting.folder == setting.workflow.folder:
+        with files.turn_on(setting.workflow.id) as folder:
+            folder.take_in(outputs)
+    else:  # A scratch copy, which is thrown away after a kill.
+        drafts.replace({confine(setting.folder, name): file for name, file in outputs.items()})

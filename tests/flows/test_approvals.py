@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from prefect_pulse.ledger import decisions
+from prefect_pulse.ledger import decisions, outbox
 from tests.scripted_model import call, finish
 from tests.waiting import eventually
 
@@ -109,6 +109,33 @@ def test_a_kill_during_a_send_does_not_leave_the_draft_for_the_next_scheduled_ru
     pulse("run", news.id, "--step", "send")
 
     assert sent(news) == ["On python", "Welcome!", "On python"]
+
+
+@pytest.mark.slow
+def test_a_send_whose_outputs_cannot_be_kept_is_still_shown_as_done(make, pulse, model):
+    send = {"id": "send", "run": "echo x >> sent", "outputs": ["sent"], "effects": "outward"}
+    news = make([send], files={"pulse/work/runs": "in the way"})
+    model.will([call("execute_step", step="send"), finish()])
+    pulse("now", news.id)
+
+    pulse("answer", "d1", "approve")
+
+    assert (decisions.get("d1").state, sent(news)) == ("applied", ["x"])
+    assert outbox.due("news")[-1].title == "The outputs of run r1 could not be kept."
+
+
+@pytest.mark.slow
+def test_an_error_after_a_send_is_announced_as_one_that_may_have_happened(make, pulse, model):
+    send = {"id": "send", "run": "echo x >> sent; rm -r out; touch out", "outputs": ["out/a"], "effects": "spend"}
+    news = make([send], files={"out/a": "old"})
+    model.will([call("execute_step", step="send"), finish()])
+    pulse("now", news.id)
+
+    pulse("answer", "d1", "approve")
+
+    notice = outbox.due("news")[-1]
+    assert (notice.title, sent(news)) == ("Your answer to d1 is not applied: Run send?", ["x"])
+    assert "may or may not have happened. Cannot put back" in notice.body
 
 
 def test_what_was_refused_is_dropped_and_cannot_be_proposed_again_under_another_name(news, pulse, model):
