@@ -57,9 +57,11 @@ def launch_here(flow: FlowName, parameters: dict[str, Any]) -> "State[Any]":
     from prefect_pulse.tasks.announcing import send_events
     from prefect_pulse.tasks.liveness import bury_the_dead
     from prefect_pulse.tasks.notify import deliver
+    from prefect_pulse.tasks.tidying import tidy_up
 
     state: State[Any] = flow_named(flow)(**parameters, return_state=True)
     if is_shared() or not serving.services():  # Another machine's service sends no notice of this one's.
+        tidy_up()
         bury_the_dead()
         send_events()
         deliver()

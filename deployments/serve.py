@@ -25,6 +25,7 @@ from prefect_pulse.settings import home, settings
 from prefect_pulse.tasks.announcing import send_events
 from prefect_pulse.tasks.liveness import bury_the_dead
 from prefect_pulse.tasks.notify import deliver
+from prefect_pulse.tasks.tidying import tidy_up
 from prefect_pulse.tasks.timer import sync_timer
 from prefect_pulse.wording import one_line, printable
 from prefect_pulse.workflow.deployments import ANSWER, REVIEWS, RUN
@@ -157,6 +158,7 @@ class _Service:
             self._stop()
 
     async def _reconcile(self) -> None:
+        await self._try(tidy_up)
         await self._try(bury_the_dead)
         await self._try(self._fleet.bury_strays)
         await self._for_each(self._fleet.to_reconcile, self._fleet.reconcile)
