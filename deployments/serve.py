@@ -23,7 +23,7 @@ from prefect_pulse.ledger import activity, leases, serving
 from prefect_pulse.policy.redaction import Redactor
 from prefect_pulse.settings import home, settings
 from prefect_pulse.tasks.announcing import send_events
-from prefect_pulse.tasks.liveness import bury_the_dead
+from prefect_pulse.tasks.liveness import bury_tasks, bury_the_dead
 from prefect_pulse.tasks.notify import deliver
 from prefect_pulse.tasks.tidying import tidy_up
 from prefect_pulse.tasks.timer import sync_timer
@@ -161,6 +161,7 @@ class _Service:
         await self._try(tidy_up)
         await self._try(bury_the_dead)
         await self._try(self._fleet.bury_strays)
+        await self._try(bury_tasks)
         await self._for_each(self._fleet.to_reconcile, self._fleet.reconcile)
 
     async def _do_chores(self) -> None:

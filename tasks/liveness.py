@@ -8,19 +8,27 @@ from uuid import UUID
 
 import httpx
 from prefect.client.orchestration import SyncPrefectClient, get_client
+from prefect.client.schemas.filters import FlowFilter, FlowRunFilter, TaskRunFilter
 from prefect.context import FlowRunContext
 from prefect.exceptions import ObjectNotFound
 from prefect.runtime import flow_run
 from prefect.states import Crashed
 
+from prefect_pulse import clock
 from prefect_pulse.errors import Cancelled
 from prefect_pulse.ledger import leases
+from prefect_pulse.policy.modules import TITLES
 from prefect_pulse.tasks.prefect_api import has_ended, with_subflows
+from prefect_pulse.workflow.deployments import MODULES
 
 STARTING = timedelta(minutes=2)
 """A flow run that shows no sign of life for this long after it was taken has lost its runner."""
 
 _LEASE = "flow/"
+_LAST_EVENTS = timedelta(seconds=30)
+"""Time enough for the server to take in the events of a flow run that has ended."""
+_SUBFLOWS = [f"pulse-{title.lower().replace(' ', '-')}" for title in TITLES.values()]
+_OURS = FlowFilter.model_validate({"name": {"any_": [*MODULES, *_SUBFLOWS]}})
 
 
 @contextmanager
@@ -79,3 +87,13 @@ def bury(run_id: UUID) -> None:
         for run in with_subflows(client, client.read_flow_run(run_id)):
             if not has_ended(run):
                 client.set_flow_run_state(run.id, Crashed(message="Its process died."), force=True)
+
+
+def bury_tasks() -> None:
+    """A task tells Prefect its state by events. It stays Running if it is killed, or the server is before the last."""
+    unfinished = TaskRunFilter.model_validate({"state": {"type": {"any_": ["PENDING", "RUNNING"]}}})
+    crashed, over = {"state": {"type": {"any_": ["CRASHED"]}}}, {"end_time": {"before_": clock.now() - _LAST_EVENTS}}
+    with get_client(sync_client=True) as client:
+        for its_flow in map(FlowRunFilter.model_validate, (crashed, over)):
+            for task in client.read_task_runs(flow_filter=_OURS, flow_run_filter=its_flow, task_run_filter=unfinished):
+                client.set_task_run_state(task.id, Crashed(message="Prefect never heard how it ended."), force=True)
