@@ -25,7 +25,7 @@ def demo(
     Args:
         folder: A new or empty folder, or one that holds the demo already.
         no_serve: Exit after the summary. Otherwise, in a terminal, it goes on as pulse serve.
-        port: For the page.
+        port: The page's port.
     """
     is_new = not sample.is_in(folder)
     workflow = sample.set_up(folder) if is_new else workflows.open_workflow(str(folder))

@@ -18,10 +18,11 @@ def deploy(
     queue: str = "pulse",
     leave: Annotated[bool, Parameter(show_default=False)] = False,
 ) -> None:
-    """Ordinary Prefect process workers then run the flows. pulse serve stays up beside them, for all else that it does.
+    """It needs ordinary process workers, and pulse serve beside them for all else that it does.
+
+    With no DIR, it deploys every workflow whose folder is on this machine.
 
     Args:
-        references: By default, every workflow whose folder is on this machine.
         pool: A process work pool on your Prefect server. It is created if need be.
         queue: Names the two work queues. Give each machine that has folders of its own another name.
         leave: Take the workflows out of their pool, so that pulse serve runs their flows again.

@@ -6,7 +6,7 @@ from prefect_pulse.ledger import fixes, workflows
 
 
 def fix(reference: Dir, /, *, json: Json = False) -> int:
-    """Technical alone. At most 3 in any 24 hours, 3 hours apart; an early one is scheduled for its slot."""
+    """It runs Technical alone, at most 3 times in any 24 hours and 3 hours apart. An early one waits for its slot."""
     workflow = workflows.open_workflow(reference)
     outcome = owner.fix(workflow)
     if not isinstance(outcome, str):

@@ -7,7 +7,7 @@ from prefect_pulse.workflow.folder import Workflow
 
 
 def issues(reference: Dir, /, *, json: Json = False) -> None:
-    """Those that are open, then the last 50 that were closed, each with its latest repair and the diff."""
+    """It lists the open ones, then the last 50 that were closed, each with its latest repair and the diff."""
     workflow = workflows.open_workflow(reference)
     found = issue_lists(workflow)
     if json:

@@ -13,12 +13,11 @@ from prefect_pulse.wording import count
 
 
 def serve(*references: Dir, port: int | None = None, host: str = web.LOOPBACK, prefect_port: int | None = None) -> None:
-    """It serves every workflow that Pulse knows, and picks up new and edited ones as it runs.
+    """It serves every workflow that Pulse knows, with any DIR added first, and picks up new and edited ones.
 
     Args:
-        references: Folders to add first.
-        port: For the page. By default 4280, or any free port if that is taken.
-        host: The address that the page listens on. With any other, set PULSE_URL too.
+        port: The page's port, which must be free; 0 is any. By default 4280, or any free port if that is taken.
+        host: The address that the page listens on. If other machines can reach it, set PULSE_URL too.
         prefect_port: For the embedded Prefect server. By default, the one that it had last time.
     """
     for reference in references:

@@ -8,7 +8,7 @@ from prefect_pulse.wording import count
 
 
 def status(reference: Dir | None = None, /, *, json: Json = False) -> None:
-    """With no DIR, lists every workflow."""
+    """With no DIR, it lists every workflow."""
     if reference is None:
         _list_all(json)
         return
