@@ -35,6 +35,11 @@ def test_every_link_leads_to_a_file_and_every_anchor_to_a_heading():
     assert broken == []
 
 
+def test_the_readme_leads_to_every_page():
+    linked = {target for target, _ in local_links("README.md")}
+    assert [page for page in PAGES if page.startswith("docs/") and page not in linked] == []
+
+
 def test_the_generated_reference_is_current():
     stale = [path.name for path, text in generate.current().items() if path.read_text() != text]
     assert stale == [], "Run: uv run python docs/generate.py"
