@@ -8,11 +8,13 @@ from prefect_pulse.tasks.repair import in_use
 
 
 def keep(ref: str) -> Repair:
-    """Writes a repair that is in force into the owner's files."""
+    """Writes a repair that is in force, or that a failed run dropped, into the owner's files."""
     with files.turn_on(repairs.get(ref).workflow_id):
         workflow = workflows.open_by_id(repairs.get(ref).workflow_id)
         in_use.judge(workflow)
-        if (repair := repairs.get(ref)).state != "in_force":
+        repair = repairs.get(ref)
+        was_in_force = repair.state == "dropped" and repair.proof == "replay" and repair.change_id is None
+        if repair.state != "in_force" and not (was_in_force and repair.patch.fits(workflow.folder)):
             said = {"written": "in your files already", "proposed": "waiting for your answer to its decision"}
             raise InputError(f"{repair.ref} is {said.get(repair.state, repair.state)}. {repair.outcome}".strip())
         in_use.write(repair, workflow)

@@ -11,7 +11,6 @@ from prefect_pulse.flows.catch_up import catch_up
 from prefect_pulse.ledger import decisions, leases, recovery, repairs, rule_tests, runs, shapes, workflows
 from prefect_pulse.ledger.runs import StepResult
 from prefect_pulse.ledger.tables import Repair, Run, StepRun
-from prefect_pulse.policy.concerns import is_error
 from prefect_pulse.policy.permissions import check_parameters
 from prefect_pulse.policy.runs import BAD, Status
 from prefect_pulse.tasks import files
@@ -22,7 +21,6 @@ from prefect_pulse.tasks.progress import log, say
 from prefect_pulse.tasks.repair import in_use
 from prefect_pulse.tasks.sandbox.isolation import why_unavailable
 from prefect_pulse.tasks.secrets import Secrets
-from prefect_pulse.tasks.steps import outputs
 from prefect_pulse.tasks.steps.readiness import held_back
 from prefect_pulse.tasks.steps.setting import Setting
 from prefect_pulse.tasks.steps.step import perform
@@ -123,8 +121,7 @@ def _run_step(step: Step, setting: Setting, so_far: dict[str, StepRun]) -> StepR
     row = runs.finish_step(workflow, row, result)
     if row.origin != "extra":
         in_use.judge(workflow)
-        if row.status == "ok" and step.outputs and not any(map(is_error, result.concerns)):
-            shapes.remember(workflow.id, step.id, outputs.shapes(workflow, setting.folder, step, setting.secrets))
+        shapes.remember(row, result)
     return row
 
 

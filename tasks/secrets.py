@@ -23,7 +23,7 @@ _PLAIN_VALUE = re.compile(r"(?:https?://)?[a-z][a-z_./ -]{0,60}|[A-Z][a-z ]{0,30
 _SETTING = re.compile(r"""^(?:export\s+)?[\w.-]+ *= *["']?(.*?)["']?(?: +#.*)?\s*$""", re.MULTILINE)
 _NAMED = re.compile(r"""(?:key|token|secret|passw(?:or)?d)["']?(?:: *| +)["']?([^\s"',]+)""", re.IGNORECASE)
 _TOKEN = re.compile(r"(?=[\w+/=.-]{0,100}\d)(?=[\w+/=.-]{0,100}[A-Za-z]{2})[\w+/=.-]{16,}")
-_TOOL_FOLDERS = re.compile(r"\.git|\.?venv|\.tox|node_modules|__pycache__|\.\w+_cache|site-packages")
+TOOL_FOLDERS = re.compile(r"\.git|\.?venv|\.tox|node_modules|__pycache__|\.\w+_cache|site-packages")
 _SMALL_FILE_BYTES = 8192
 _MOST_FILES = 5000
 _MOST_WORDS_A_FILE = 100
@@ -138,7 +138,7 @@ def _shallowest_first(folder: Path) -> Iterator[Path]:
     folders = [folder]
     for current in folders:  # grows as it is read
         for path in sorted(current.glob("*")):
-            if path.is_dir() and not path.is_symlink() and not _TOOL_FOLDERS.fullmatch(path.name):
+            if path.is_dir() and not path.is_symlink() and not TOOL_FOLDERS.fullmatch(path.name):
                 folders.append(path)
             yield path
 

@@ -77,7 +77,8 @@ def _around_deployments(
         rhythm = (
             f"A run is expected every {it.every}." if it.every else "It has no schedule, so no run counts as missed."
         )
-        show(f"{it.name}. {rhythm} {it.about_logs}", "  - ", "    ")
+        code = "" if it.source else ' To have it repaired, set its "source" in plan.json to the folder of its code.'
+        show(f"{it.name}. {rhythm} {it.about_logs}{code}", "  - ", "    ")
 
 
 def _around_command(

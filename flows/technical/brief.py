@@ -19,7 +19,7 @@ from prefect_pulse.ledger.views.history import review_notes
 from prefect_pulse.policy.faults import abridged, crash_in
 from prefect_pulse.policy.modules import TECHNICAL
 from prefect_pulse.tasks.sandbox.isolation import why_unavailable
-from prefect_pulse.wording import clip, listing, one_line
+from prefect_pulse.wording import clip, count, listing, one_line
 from prefect_pulse.workflow.codebase import Codebase
 from prefect_pulse.workflow.folder import OWNER_FILES, Workflow
 from prefect_pulse.workflow.plan import Step
@@ -81,7 +81,7 @@ def _facts(issue: Issue, workflow: Workflow) -> Iterator[str]:
     bad, step = issues.last_run(issue), workflow.plan.step(issue.step or "")
     assert bad
     yield f"{_when(bad.started_at, workflow)}: {issue.title}"
-    back = f" It has come back {issue.reopened} times." * bool(issue.reopened)
+    back = f" It has come back {count(issue.reopened, 'time')}." * bool(issue.reopened)
     latest = ", ".join(run.status for run in runs.latest(workflow.id, step.id, 8))
     yield f"You have had {issue.tries} of {MOST_TRIES} turns at it.{back} {issue.resolution}"
     yield f"Its latest runs, newest first: {latest}."

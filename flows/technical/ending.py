@@ -14,6 +14,7 @@ from prefect_pulse.ledger.backlog_file import PARKING_LABELS
 from prefect_pulse.ledger.issues import Ending
 from prefect_pulse.ledger.tables import Concern, Issue
 from prefect_pulse.policy.modules import TECHNICAL
+from prefect_pulse.policy.runs import Verdict
 
 ENDINGS = ("not_a_problem", "user_decision", "platform_owned")
 
@@ -73,10 +74,12 @@ def _check_word(disposition: str) -> None:
 
 
 def _check_it_has_passed(issue: Issue) -> None:
-    latest = runs.latest(issue.workflow_id, issue.step or "", 2)
+    fault, latest = issues.fault_of(issue), runs.latest(issue.workflow_id, issue.step or "", 2)
     if issue.reopened:
         raise Refused("It has come back before, so it is a problem. Repair it, or ask the owner.")
-    if len(latest) == 2 and all(run.status == "failed" for run in latest):
+    if len(latest) == 2 and all(
+        run.status == "failed" and fault.shows_in(Verdict(run.status, run.reason), run.excerpt) for run in latest
+    ):
         raise Refused("The step has failed twice running, so it is a problem. Repair it, or ask the owner.")
-    if issues.fault_of(issue).is_a_bug:
+    if fault.is_a_bug:
         raise Refused("That error comes from the code meeting data that it cannot handle. Repair it, or ask the owner.")

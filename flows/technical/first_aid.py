@@ -6,7 +6,7 @@ from prefect_pulse.flows.executor import Outcome
 from prefect_pulse.flows.follow_on import offer_the_rest
 from prefect_pulse.flows.review import Review
 from prefect_pulse.flows.technical.asking import put_to_owner
-from prefect_pulse.ledger import decisions, issues, repairs, runs, triage
+from prefect_pulse.ledger import decisions, issues, repairs, runs, shapes, triage
 from prefect_pulse.ledger.tables import Issue, StepRun
 from prefect_pulse.policy.actions import CloseIssue, Option, Question, RunSteps
 from prefect_pulse.policy.modules import TECHNICAL
@@ -83,6 +83,7 @@ def _why_no_retry(step: Step, workflow: Workflow) -> str | None:
     reasons = {
         "the step is not declared harmless": not workflow.is_harmless(step),
         "that run had parameters of its own": runs.of_step(last).had_params,
+        "that run had added to its output, and a retry would add the same again": shapes.added_before_failing(last),
         "its output has been written since": last.ended_at and max(written, default=0) > last.ended_at.timestamp(),
     }
     return next((reason for reason, holds in reasons.items() if holds), None)

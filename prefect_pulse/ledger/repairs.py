@@ -1,6 +1,6 @@
 """Repairs. One that is in force lives here, and not in the owner's files."""
 
-from sqlmodel import col, func, or_, select
+from sqlmodel import case, col, func, or_, select
 
 from prefect_pulse import clock
 from prefect_pulse.errors import InputError
@@ -146,8 +146,11 @@ def of_issue(issue: Issue, most: int) -> list[Repair]:
 
 
 def latest_of(found: list[Issue]) -> dict[int, Repair]:
-    """By the issue's id."""
-    last = select(func.max(Repair.id)).where(col(Repair.issue_id).in_([issue.id for issue in found]))
+    """By the issue's id. One that is in use comes before any later try."""
+    in_use = func.max(case((col(Repair.state).in_(IN_USE), Repair.id)))
+    last = select(func.coalesce(in_use, func.max(Repair.id))).where(
+        col(Repair.issue_id).in_([issue.id for issue in found])
+    )
     wanted = select(Repair).where(col(Repair.id).in_(last.group_by(col(Repair.issue_id))))
     with reading() as session:
         return {repair.issue_id: repair for repair in session.exec(wanted)}

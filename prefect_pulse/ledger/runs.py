@@ -1,7 +1,7 @@
 """Runs, and the runs of their steps."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
@@ -15,6 +15,7 @@ from prefect_pulse.ledger.database import reading, writing
 from prefect_pulse.ledger.tables import Run, StepRun
 from prefect_pulse.metrics.observation import Labels, Observation
 from prefect_pulse.policy.runs import BAD, GOOD, NORMAL, Status, Verdict, run_status
+from prefect_pulse.policy.shapes import Shape
 from prefect_pulse.workflow.folder import Workflow
 
 
@@ -33,6 +34,8 @@ class StepResult:
     concerns: Sequence[str] = ()
     measurements: Sequence[Measurement] = ()
     seconds: float | None = None
+    shapes: Mapping[str, Shape] = field(default_factory=dict)
+    """Of what it wrote, whether or not it went well."""
 
 
 def start(run: Run) -> Run:
@@ -138,14 +141,6 @@ def latest(workflow_id: str, step: str, most: int = 1, status: Status | None = N
 
 def last_before(workflow_id: str, step: str, at: datetime) -> StepRun | None:
     found = _in_folder(workflow_id, step).where(StepRun.started_at <= at).order_by(col(StepRun.id).desc())
-    with reading() as session:
-        return session.exec(found.limit(1)).first()
-
-
-def first_since(workflow_id: str, step: str, at: datetime) -> StepRun | None:
-    """The first normal run that tried the step, and did not find it quiet."""
-    tried = col(StepRun.status).in_(("ok", "failed", "hollow")) & col(StepRun.origin).in_(NORMAL)
-    found = _in_folder(workflow_id, step).where(StepRun.started_at > at, tried).order_by(col(StepRun.started_at))
     with reading() as session:
         return session.exec(found.limit(1)).first()
 

@@ -16,7 +16,7 @@ _CAUSE = re.compile(r"(?:with code \d+|by signal \d+|in Prefect|limit of [\d.,]+
 _UP_TO_LEVEL = re.compile(r"^.{0,80}?\b(?:ERROR|CRITICAL|FATAL)\b(?::[\w.]+:)?")
 _FRAME = re.compile(r'File "(?P<file>[^"\n]+)", line \d+, in (?P<function>\S+)\n(?P<code>(?!.*File ").*)?')
 _EXCEPTION = re.compile(r"^(?:\S+ )?(?:[\w.]+\.)?([A-Z]\w*(?:: .*)?)$", re.MULTILINE)
-_LIBRARY = re.compile(r"[/\\](?:site|dist)-packages[/\\]|/lib/python3|^<")
+_LIBRARY = re.compile(r"[/\\](?:site|dist)-packages[/\\]|/lib/python3|^<frozen")
 _IN_A_LIBRARY = r'  File "[^"\n]{0,300}/lib/python3[^\n]{0,300}\n(?:    [^\n]*\n){0,3}'
 _LIBRARY_FRAMES = re.compile(rf"(?:{_IN_A_LIBRARY})+(?P<last>{_IN_A_LIBRARY})")
 _CARETS = re.compile(r"^ +[~^]+\n", re.MULTILINE)
@@ -44,7 +44,7 @@ class Crash(NamedTuple):
     @property
     def place(self) -> tuple[str, ...] | None:
         """The same place raises the same kind of error about other values. A missing key is the fault itself."""
-        if not self.own_frames:
+        if not (self.own_frames and self.own_frames[-1].code):
             return None
         kind, (file, function, code) = self.exception.partition(":")[0], self.own_frames[-1]
         return gist(self.exception) if kind == "KeyError" else kind, PurePosixPath(file).name, function, code

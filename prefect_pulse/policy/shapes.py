@@ -17,6 +17,8 @@ from pydantic import BaseModel, ConfigDict
 from prefect_pulse.policy.objections import Objections
 from prefect_pulse.wording import count, figure
 
+MEASURED = "its METRIC lines"
+"""Stands as the name of that output."""
 MOST_FIELDS = 60
 SCALE = 8
 """A figure that moves by this factor has more likely been misread than changed."""
@@ -52,6 +54,8 @@ class Shape(BaseModel):
     records: int | None = None
     """None for what is not JSON or a table."""
     fields: dict[str, Field] = {}
+    is_added: bool = False
+    """The run appended this, or put it in a folder beside what was there."""
     gaps: int = 0
     """In plain text, how often a word such as None stands where a value should."""
 

@@ -1,6 +1,7 @@
 """Where the trials of one step take place. Each has a fresh copy of its own, and runs in the sandbox."""
 
 import shlex
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ from prefect_pulse.workflow.plan import Step
 from prefect_pulse.workflow.scripts import entry_files, interpreter_of
 
 LONGEST_TRIAL = timedelta(minutes=10)
+_FINDS_PREFECT = "import importlib.util as it; assert it.find_spec('prefect')"
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Bench:
     step: Step
     secrets: Secrets
     base: Path
-    """A clean copy of the step's code as the owner has it. Nothing runs in it."""
+    """A clean copy of the step's code as the owner has it. No trial runs in it."""
     in_force: Mapping[str, Patch]
 
     @cached_property
@@ -50,10 +52,14 @@ class Bench:
         with copy_of(self.base, {**(patch.files(self.root) if patch else {}), **(more or {})}, self.secrets) as copy:
             yield copy
 
-    def replay(self, step: Step, copy: Path, patch: Patch | None) -> StepResult:
-        """Just as a real run would go, checks and all."""
+    def replay(self, step: Step, copy: Path, patch: Patch | None, obstacles: list[str] | None = None) -> StepResult:
+        """Just as a real run would go, checks and all. `obstacles` gets what a copy gets wrong."""
         assert self.workflow.is_harmless(step)
-        return perform(_bounded(step), self._setting(copy), patch)
+        setting = self._setting(copy)
+        result = perform(_bounded(step), setting, patch)
+        if obstacles is not None:
+            obstacles += setting.obstacles
+        return result
 
     def run(self, command: str, copy: Path, online: bool) -> StepResult:
         evidence, step = Evidence(self.secrets.redact), _bounded(self.step)
@@ -67,7 +73,18 @@ class Bench:
         scripts = [] if self.step.deployment else entry_files(self.step, self.root)
         folders = dict.fromkeys([".", "src", *(str(PurePosixPath(name).parent) for name in scripts)])
         path = ":".join(str(self.root / name) for name in folders)
-        return f"PYTHONPATH={shlex.quote(path)} {shlex.quote(interpreter_of(self.step))} {arguments}"
+        return f"PYTHONPATH={shlex.quote(path)} {shlex.quote(self._interpreter)} {arguments}"
+
+    @cached_property
+    def _interpreter(self) -> str:
+        """A deployment may run anywhere. Where its source has no environment, Pulse's own at least has Prefect."""
+        has_its_own = not self.step.deployment or any((self.root / name).is_dir() for name in (".venv", "venv"))
+        if (
+            has_its_own
+            or self.run(f"python3 -c {shlex.quote(_FINDS_PREFECT)}", self.base, False).verdict.status == "ok"
+        ):
+            return interpreter_of(self.step)
+        return sys.executable
 
     def _setting(self, copy: Path) -> Setting:
         stop_if_cancelled()

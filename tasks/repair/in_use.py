@@ -7,13 +7,15 @@ from prefect_pulse.errors import InputError
 from prefect_pulse.ledger import changes, issues, outbox, repairs, runs, triage
 from prefect_pulse.ledger.database import writing
 from prefect_pulse.ledger.issues import Ending
-from prefect_pulse.ledger.tables import Change, Repair, StepRun
-from prefect_pulse.policy.runs import BAD, NORMAL
+from prefect_pulse.ledger.tables import Change, Issue, Repair, StepRun
+from prefect_pulse.policy.runs import BAD, GOOD, NORMAL, Verdict
 from prefect_pulse.tasks import files
+from prefect_pulse.tasks.steps.patched import NOT_FROM_A_COPY
 from prefect_pulse.workflow.codebase import Codebase
 from prefect_pulse.workflow.folder import Workflow
 
 _UNASKED = "repair/unasked"
+_MOST_RUNS_READ = 20
 
 
 def write(repair: Repair, workflow: Workflow, unasked: bool = False) -> None:
@@ -42,21 +44,36 @@ def judge(workflow: Workflow) -> None:
         if not changes.unfinished(workflow.id):
             repairs.drop_outdated(workflow)
     for repair in repairs.being_watched(workflow.id):
-        if (run := _run_to_judge_by(repair)) is None:
-            continue
-        if not triage.went_well(issues.by_id(repair.issue_id), run):
-            _let_go(repair, run)
-        elif repair.on_trial and run.origin in NORMAL:
-            _bear_out(repair)
+        issue = issues.by_id(repair.issue_id)
+        for run in _runs_with(repair):
+            if _counts_against(run, repair, issue):
+                _let_go(repair, run)
+                break
+            if repair.on_trial and run.origin in NORMAL and triage.went_well(issue, run):
+                _bear_out(repair)
+                break
 
 
-def _run_to_judge_by(repair: Repair) -> StepRun | None:
-    """One in force answers for every run that it is in. One that is written answers for the first."""
-    if repair.state != "in_force":
-        return runs.first_since(repair.workflow_id, repair.step, repair.at)
-    last = runs.latest(repair.workflow_id, repair.step)
-    mine = (run for run in last if run.under_repair == repair.key and run.started_at >= repair.at)
-    return next((run for run in mine if run.status in ("ok", "failed", "hollow")), None)
+def _runs_with(repair: Repair) -> list[StepRun]:
+    """Oldest first. One in force is judged after every run, so only the last is news."""
+    is_in_force = repair.state == "in_force"
+    latest = runs.latest(repair.workflow_id, repair.step, 1 if is_in_force else _MOST_RUNS_READ)
+    tried = (
+        run for run in reversed(latest) if run.started_at >= repair.at and run.status in ("ok", "failed", "hollow")
+    )
+    return [run for run in tried if run.under_repair == repair.key or not is_in_force]
+
+
+def _counts_against(run: StepRun, repair: Repair, issue: Issue) -> bool:
+    """What the owner has not seen must hold in its first real run. After that, an outage is an issue of its own."""
+    if triage.went_well(issue, run):
+        return False
+    if run.status in GOOD or issues.fault_of(issue).shows_in(Verdict(run.status, run.reason), run.excerpt):
+        return True
+    is_unseen = repair.state == "in_force" or _unasked_change(repair) is not None
+    return run.reason.startswith(NOT_FROM_A_COPY) or (
+        is_unseen and repair.on_trial and not runs.of_step(run).had_params
+    )
 
 
 def _bear_out(repair: Repair) -> None:
@@ -71,7 +88,7 @@ def _bear_out(repair: Repair) -> None:
 def _let_go(repair: Repair, run: StepRun) -> None:
     """What the owner has not seen is taken away. What they chose to write stays in their files."""
     why = f"In a real run, the step {run.reason if run.status in BAD else 'reported the same again'}."
-    if (change := _change_of(repair)) and change.key == _UNASKED and repair.state == "written":
+    if change := _unasked_change(repair):
         with files.turn_on(repair.workflow_id) as folder, suppress(files.ChangedSince):
             folder.undo(change.ref, by_owner=False, then=lambda _: _record_failure(repair, run, why, is_gone=True))
             return
@@ -93,6 +110,11 @@ def _record_failure(repair: Repair, run: StepRun, why: str, is_gone: bool) -> No
             outbox.post(
                 repair.workflow_id, f"dropped/{repair.step}", f'The repair of "{repair.step}" was dropped.', why
             )
+
+
+def _unasked_change(repair: Repair) -> Change | None:
+    change = _change_of(repair)
+    return change if change and change.key == _UNASKED and repair.state == "written" else None
 
 
 def _change_of(repair: Repair) -> Change | None:

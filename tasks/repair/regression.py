@@ -13,7 +13,7 @@ from prefect_pulse.policy.patches import Patch
 from prefect_pulse.policy.shortcuts import asserts_something
 from prefect_pulse.tasks.repair.trial import Trial, refusal
 from prefect_pulse.tasks.sandbox.clean_copy import stamps
-from prefect_pulse.wording import count, listing
+from prefect_pulse.wording import listing
 
 TEST = "pulse_regression.py"
 
@@ -53,7 +53,7 @@ def own_tests(trial: Trial) -> None:
             f"After the patch, the project's own {listing(broken)} no longer pass. Keep the old form too.", result
         )
     if before:
-        trial.seen.append(f"The project's own {count(len(before), 'passing test')} still pass.")
+        trial.seen.append(f"Of the project's own tests, the {len(before)} that passed before passed after.")
     else:
         trial.doubts.append("none of the project's own tests passes in the sandbox, so they say nothing about it")
 

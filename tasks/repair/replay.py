@@ -10,7 +10,6 @@ from prefect_pulse.ledger.runs import StepResult
 from prefect_pulse.policy.concerns import gist
 from prefect_pulse.policy.runs import GOOD
 from prefect_pulse.tasks.repair.trial import Trial, refusal
-from prefect_pulse.tasks.steps.patched import LEFT_BEHIND
 from prefect_pulse.wording import count, listing
 from prefect_pulse.workflow.folder import Workflow
 from prefect_pulse.workflow.paths import files_at
@@ -57,15 +56,14 @@ def _after(trial: Trial, first: bool) -> list[str]:
     """Returns the consumers that ran well on its output."""
     bench, step = trial.bench, trial.bench.step
     with bench.copy() as copy:
-        result = bench.replay(step, copy, trial.patch)
+        result = bench.replay(step, copy, trial.patch, trial.doubts if first else None)
         trial.require_gone(result, "the step")
         if not first:
             return []
-        trial.doubts += ["it writes more than its declared outputs"] * any(LEFT_BEHIND in it for it in result.concerns)
         if result.verdict.status == "quiet":
             trial.doubts.append("it found nothing, and no trial can tell that from data that was lost")
             return []
-        trial.weigh_outputs(step, copy)
+        trial.weigh_outputs(step, result.shapes)
         _require_made_afresh(trial, copy)
         return [other.id for other in _consumers(step, bench.workflow) if _consumes(trial, other, copy)]
 
@@ -90,7 +88,7 @@ def _consumes(trial: Trial, consumer: Step, copy: Path) -> bool:
         return False
     result = bench.replay(consumer, copy, patch)
     if result.verdict.status == "ok":
-        trial.weigh_outputs(consumer, copy)
+        trial.weigh_outputs(consumer, result.shapes)
     elif result.verdict.status != "quiet":
         with bench.copy() as untouched:
             anyway = bench.replay(consumer, untouched, patch)

@@ -1,7 +1,7 @@
 """One patch on trial for one fault, and what the proofs share."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from prefect_pulse.errors import Refused
 from prefect_pulse.ledger import shapes
@@ -10,9 +10,9 @@ from prefect_pulse.policy.faults import Fault
 from prefect_pulse.policy.objections import Objections
 from prefect_pulse.policy.patches import Patch, Proof
 from prefect_pulse.policy.runs import GOOD
-from prefect_pulse.policy.shapes import compare
+from prefect_pulse.policy.shapes import MEASURED, Shape, compare, shape_of
 from prefect_pulse.tasks.repair.bench import Bench
-from prefect_pulse.tasks.steps import outputs
+from prefect_pulse.tasks.steps.outputs import MOST_PARSED_BYTES
 from prefect_pulse.workflow.plan import Step
 
 LOG_CHARACTERS = 1200
@@ -26,6 +26,8 @@ class Trial:
     skips: bool = False
     """The patch passes over some records."""
     proof: Proof | None = None
+    compared_fields: bool = False
+    """Some output has fields, in which a value that went missing would have shown."""
     seen: list[str] = field(default_factory=list)
     """What code saw, in sentences."""
     doubts: list[str] = field(default_factory=list)
@@ -47,13 +49,20 @@ class Trial:
     def weigh(self, objections: Objections) -> None:
         self.doubts += [doubt for doubt in objections.or_refuse() if doubt not in self.doubts]
 
-    def weigh_outputs(self, step: Step, copy: Path) -> None:
-        """Against its last good runs or, where none is on record, the files that it has left in the folder."""
-        bench = self.bench
-        left = outputs.shapes(bench.workflow, bench.base, step, bench.secrets)
-        for name, now in outputs.shapes(bench.workflow, copy, step, bench.secrets).items():
-            earlier = shapes.earlier(bench.workflow.id, step.id, name) or [left[name]] * (left[name].size > 4)
-            self.weigh(compare(name, now, earlier, self.skips))
+    def weigh_outputs(self, step: Step, written: Mapping[str, Shape]) -> None:
+        """Against its last good runs or, where none is on record, the file that it has left in the folder."""
+        for name, now in written.items():
+            earlier = shapes.earlier(self.bench.workflow.id, step.id, name) or self._left(name, now)
+            found = compare(name, now, earlier, self.skips)
+            # A measurement can leap for real.
+            self.weigh(Objections(doubts=found.losses + found.doubts) if name == MEASURED else found)
+            self.compared_fields |= name != MEASURED and any(it.fields for it in earlier)
+
+    def _left(self, name: str, now: Shape) -> list[Shape]:
+        file = self.bench.base / name
+        if now.is_added or not file.is_file() or not 4 < file.stat().st_size <= MOST_PARSED_BYTES:
+            return []
+        return [shape_of(name, file.read_text(encoding="utf-8-sig", errors="replace"))]
 
 
 def refusal(why: str, result: StepResult) -> Refused:

@@ -17,12 +17,10 @@ def verify(trial: Trial, command: str) -> None:
             return
     _require_the_same_path(trial, command)
     with bench.copy(trial.patch) as copy:
-        stamps = outputs.stamps(copy, step.outputs)
+        earlier = outputs.Before(copy, step.outputs)
         after = bench.run(command, copy, online=True)
         trial.require_gone(after, f"`{command}`")
-        left = outputs.undelivered(copy, stamps)
-        written = [name for name in step.outputs if name not in left.missing + left.untouched]
-        trial.weigh_outputs(step.model_copy(update={"outputs": written}), copy)
+        trial.weigh_outputs(step, earlier.shapes(bench.workflow, bench.secrets))
     if trial.shows(before):
         trial.proof = "verify"
         trial.seen.append(f"`{command}` showed the fault before the patch, and passed after it.")

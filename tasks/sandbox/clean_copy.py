@@ -42,6 +42,16 @@ def copy_of(base: Path, files: Mapping[str, bytes], secrets: Secrets) -> Iterato
         yield copy
 
 
+def with_credentials_blanked(folder: Path, copy: Path, files: Stamps) -> list[str]:
+    """Of the copy's files of settings."""
+
+    def stars(file: Path) -> int:
+        return file.read_bytes().count(b"****") if file.is_file() else 0
+
+    settings = (name for name, (_, size) in files.items() if Path(name).suffix in _SETTINGS and size <= MAX_BYTES)
+    return [name for name in settings if (blanked := stars(copy / name)) and blanked > stars(folder / name)]
+
+
 def stamps(copy: Path) -> Stamps:
     """Of its plain files. A link that sandboxed code has made could lead anywhere, so none is followed."""
     paths = (Path(folder, name) for folder, _, names in os.walk(copy) for name in names)

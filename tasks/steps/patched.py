@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
+from prefect_pulse.ledger import shapes
 from prefect_pulse.policy.patches import Patch
 from prefect_pulse.tasks import drafts, files
-from prefect_pulse.tasks.sandbox.clean_copy import clean_copy, copy_of, stamps
+from prefect_pulse.tasks.sandbox import tripwires
+from prefect_pulse.tasks.sandbox.clean_copy import clean_copy, copy_of, stamps, with_credentials_blanked
 from prefect_pulse.tasks.sandbox.scratch import lay_over
+from prefect_pulse.tasks.steps import obstacles, outputs
 from prefect_pulse.tasks.steps.evidence import Evidence
 from prefect_pulse.tasks.steps.setting import Setting
 from prefect_pulse.wording import listing
@@ -18,23 +21,67 @@ from prefect_pulse.workflow.paths import confine
 from prefect_pulse.workflow.plan import Step
 from prefect_pulse.workflow.scripts import code_files, is_code
 
-LEFT_BEHIND = "Its repair runs in a copy, so what it writes beyond its declared outputs is lost"
+NOT_FROM_A_COPY = "cannot run from its repaired copy"
+
+
+@dataclass(frozen=True)
+class _Ran:
+    trouble: str | None
+    delivered: dict[str, Path | None]
+    obstacles: list[str]
+    """Whatever would have gone another way in the folder itself."""
+    read_a_blank: bool
 
 
 def run_patched(step: Step, setting: Setting, evidence: Evidence, patch: Patch) -> str | None:
-    """Returns what went wrong. In that case nothing comes back."""
-    with _patched_copy(step, setting, patch) as copy:
-        before = stamps(copy)
+    """Returns what went wrong. In that case nothing comes back. A trial goes on past an obstacle, and notes it."""
+    setting.obstacles.clear()
+    setting.obstacles.extend(obstacles.in_the_code(step, setting, patch))
+    for with_blanks in (True, False):
+        with _patched_copy(step, setting, patch) as copy:
+            ran = _run(step, setting, copy, evidence, with_blanks)
+            setting.obstacles.extend(ran.obstacles)
+            if setting.obstacles and not setting.is_trial:
+                return f"{NOT_FROM_A_COPY}, since {setting.obstacles[0]}"
+            if not ran.read_a_blank:  # Otherwise the blank, and not the patch, may have decided how it went.
+                _bring_back({} if ran.trouble else ran.delivered, setting)
+                break
+    return ran.trouble
+
+
+def _run(step: Step, setting: Setting, copy: Path, evidence: Evidence, with_blanks: bool) -> _Ran:
+    real = setting.workflow.folder
+    blanks = tripwires.lay_blanks(setting.workflow, copy) if with_blanks else []
+    before, earlier = stamps(copy), outputs.Before(copy, step.outputs)
+    needed = {need for other in setting.workflow.plan.steps for need in other.needs}
+    logs = {name for name in before if name.endswith(".log") and not _is_output(name, step) and name not in needed}
+    partly = with_credentials_blanked(real, copy, before) if with_blanks else []
+    with tripwires.watching(copy, {*blanks, *partly, *logs}) as reads:
         trouble = replace(setting, folder=copy, is_trial=True).run_command(step.run or "", step, evidence.feed)
-        after = stamps(copy)
-        if trouble:
-            return trouble
-        touched = sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
-        delivered = [name for name in touched if _comes_back(name, step, setting)]
-        _bring_back({name: copy / name if name in after else None for name in delivered}, setting)
-    if lost := [name for name in touched if name not in delivered and not name.endswith((".log", ".pyc"))]:
-        evidence.feed(f"\nCONCERNS: {LEFT_BEHIND}: {listing(lost)}.\n".encode())
-    return None
+        read, after = reads(), stamps(copy)
+    touched = sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
+    delivered = [name for name in touched if name in after and name not in blanks and _comes_back(name, step, setting)]
+    # A log that the step only writes is no loss. One that it reads is its memory.
+    lost = [name for name in touched if name not in (*delivered, *logs.difference(read)) and "__pycache__" not in name]
+    hidden, rewritten = [name for name in read if name in blanks + partly], _rewritten(earlier, step, setting)
+    found = {
+        f"it uses {listing(hidden)}, which is private and so not in the sandbox": hidden,
+        f"it writes more than its declared outputs, or removes some: {listing(lost)}": lost,
+        f"it rewrites {listing(rewritten)}, and what was there could not be had back": rewritten,
+        "the folder has too many private files to see whether it reads one": len(blanks) > tripwires.MOST,
+    }
+    return _Ran(trouble, {name: copy / name for name in delivered}, [it for it in found if found[it]], bool(hidden))
+
+
+def _rewritten(before: outputs.Before, step: Step, setting: Setting) -> list[str]:
+    """A single output that every run replaces is fair game. A history, or a folder of earlier work, is not."""
+
+    def is_history(output: str) -> bool:
+        last = shapes.earlier(setting.workflow.id, step.id, output)[-1:]
+        return (before.folder / output).is_dir() or any(shape.is_added for shape in last)
+
+    histories = filter(is_history, step.outputs)
+    return [str(file.relative_to(before.folder)) for output in histories for file in before.rewritten(output)]
 
 
 @contextmanager
@@ -49,19 +96,22 @@ def _patched_copy(step: Step, setting: Setting, patch: Patch) -> Iterator[Path]:
         yield copy
 
 
+def _is_output(name: str, step: Step) -> bool:
+    return any(map(PurePosixPath(name).is_relative_to, step.outputs))
+
+
 def _comes_back(name: str, step: Step, setting: Setting) -> bool:
     """Never anything that would then run with the owner's rights, even where an output is a folder."""
     path, workflow = PurePosixPath(name), setting.workflow
-    code = {*OWNER_FILES, *(it for other in workflow.plan.steps for it in code_files(other, workflow.folder))}
-    if name in code or is_code(name) or path.suffix in (".pyc", ".pth", ".so"):
+    if not _is_output(name, step) or is_code(name) or path.suffix in (".pyc", ".pth", ".so"):
         return False
-    is_hidden = any(part.startswith(".") for part in path.parts)
-    return not is_hidden and any(map(path.is_relative_to, step.outputs))
+    code = {*OWNER_FILES, *(it for other in workflow.plan.steps for it in code_files(other, workflow.folder))}
+    return name not in code and not any(part.startswith(".") for part in path.parts)
 
 
-def _bring_back(outputs: dict[str, Path | None], setting: Setting) -> None:
-    if setting.folder == setting.workflow.folder:
+def _bring_back(delivered: dict[str, Path | None], setting: Setting) -> None:
+    if setting.folder != setting.workflow.folder:  # A scratch copy, which is thrown away after a kill.
+        drafts.replace({confine(setting.folder, name): file for name, file in delivered.items()})
+    elif delivered:
         with files.turn_on(setting.workflow.id) as folder:
-            folder.take_in(outputs)
-    else:  # A scratch copy, which is thrown away after a kill.
-        drafts.replace({confine(setting.folder, name): file for name, file in outputs.items()})
+            folder.take_in(delivered)

@@ -1,6 +1,7 @@
 """Running one step of any kind, and judging it."""
 
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 from prefect_pulse import clock
@@ -9,6 +10,7 @@ from prefect_pulse.ledger import runs
 from prefect_pulse.ledger.runs import StepResult
 from prefect_pulse.policy.patches import Patch
 from prefect_pulse.policy.runs import Verdict, judge_outputs
+from prefect_pulse.policy.shapes import Shape
 from prefect_pulse.tasks.steps import outputs
 from prefect_pulse.tasks.steps.evidence import Evidence
 from prefect_pulse.tasks.steps.patched import run_patched
@@ -19,21 +21,25 @@ from prefect_pulse.workflow.plan import Step
 def perform(step: Step, setting: Setting, patch: Patch | None = None) -> StepResult:
     """With a patch, the step itself runs patched in the sandbox. Its checks run as they always do."""
     evidence, started = Evidence(setting.secrets.redact), time.monotonic()
+    shapes: dict[str, Shape] = {}
     try:
-        verdict = _judge(step, setting, evidence, patch)
+        before = outputs.Before(setting.folder, step.outputs)
+        verdict = _judge(step, setting, evidence, patch, before)
+        with suppress(OSError):  # An output that Pulse may not read is no fault of the step.
+            shapes = before.shapes(setting.workflow, setting.secrets)
     except (PulseError, OSError) as error:
         verdict = Verdict("failed", f"could not run: {error}")
-    return replace(evidence.result(verdict), seconds=time.monotonic() - started)
+    shapes |= outputs.shape_of_measurements(evidence.measurements)
+    return replace(evidence.result(verdict), seconds=time.monotonic() - started, shapes=shapes)
 
 
-def _judge(step: Step, setting: Setting, evidence: Evidence, patch: Patch | None) -> Verdict:
-    before = outputs.stamps(setting.folder, step.outputs)
+def _judge(step: Step, setting: Setting, evidence: Evidence, patch: Patch | None, before: outputs.Before) -> Verdict:
     trouble = run_patched(step, setting, evidence, patch) if patch else _start(step, setting, evidence)
     evidence.close()
     if trouble:
         return evidence.explain(trouble)
     productive_at = runs.productive_at(setting.workflow.id, step.id)
-    verdict = judge_outputs(outputs.undelivered(setting.folder, before), step.quiet_for, productive_at, clock.now())
+    verdict = judge_outputs(before.undelivered(), step.quiet_for, productive_at, clock.now())
     for check in step.checks if verdict.status == "ok" else ():
         said = Evidence(setting.secrets.redact)
         trouble = _shell(check, step, setting, evidence, said)

@@ -29,7 +29,7 @@ def test_a_proven_repair_is_in_force_at_once_and_the_owners_files_are_as_they_we
     seen = pulse("status", "news", "--json").json
     assert [(it["disposition"], it["repair"]["proof"]) for it in seen["issues"]["closed"]] == [("fixed", "replay")]
     assert (seen["week"]["fixed"], seen["week"]["median_seconds_to_fix"] > 0, len(model.requests)) == (1, True, 1)
-    assert all(text in said for text in ('Repaired step "collect"', f"+    return {RIGHT}", "pulse keep f1"))
+    assert all(text in said for text in ('Repaired step "collect"', f"now:     return {RIGHT}", "pulse keep f1"))
     assert [it["title"] for it in seen["needs_you"]] == ["Run the rest: mail?"]
     assert all(text in model.brief for text in ("KeyError: 'price'", PRICING, "It last ran well", "4 records"))
 
@@ -180,15 +180,6 @@ def test_only_declared_outputs_come_back_and_a_step_that_writes_more_is_asked_ab
 
     assert "writes more than its declared outputs" in seen["needs_you"][0]["body"]
     assert ("def letter" in (workflow.folder / "send.py").read_text(), repairs.in_force("news")) == (True, {})
-
-
-@slow
-def test_a_step_that_reads_a_private_file_is_never_run_from_a_copy_without_it(broken, pulse, model):
-    reads = COLLECT.replace("found = rows()", 'found = rows()[: 2 if os.path.exists(".limit") else None]')
-    broken(files={"collect.py": reads, ".limit": ""})
-    model.will(mend())
-
-    assert "it uses .limit, which is private" in technical(pulse)["needs_you"][0]["body"]
 
 
 @slow

@@ -93,7 +93,9 @@ def _work(work: Work) -> Entry:
 
 
 def _shortened(diff: list[str]) -> list[str]:
-    changed = [line for line in diff if line.startswith(("+", "-")) and not line.startswith("--- ")]
+    signs = {"+++ b/": "In ", "--- ": None, "+": "now: ", "-": "was: "}
+    signed = ((next((sign for sign in signs if line.startswith(sign)), "--- "), line) for line in diff)
+    changed = [f"{signs[sign]}{line.removeprefix(sign)}" for sign, line in signed if signs[sign]]
     return changed[:MOST_DIFF_LINES] + ["pulse issues shows the rest."] * (len(changed) > MOST_DIFF_LINES)
 
 
