@@ -1,11 +1,14 @@
 """A patch for a step that cannot be replayed: proven by verify or a regression test, and written after a yes."""
 
+import os
 import subprocess
 
 import pytest
 
 from prefect_pulse.ledger import fixes, repairs
 from prefect_pulse.tasks.repair import proving
+from prefect_pulse.tasks.repair.bench import bench_for
+from prefect_pulse.tasks.secrets import Secrets
 from tests.flows.broken import FILES, OLD, PRICING, RIGHT, SEND, TEST, mend, patch
 from tests.scripted_model import finish
 
@@ -218,3 +221,13 @@ def test_a_patch_written_into_a_source_can_be_undone_and_reopens_if_it_fails_onc
 
     assert (issue["disposition"], "(deployed) In a real run" in model.brief) == (None, True)
     assert (pulse("undo", "f1").code, RIGHT in (source / "pricing.py").read_text()) == (0, False)
+
+
+def test_a_source_with_no_environment_is_tried_with_a_python_that_has_prefect(make, feed, monkeypatch):
+    monkeypatch.setenv("PATH", os.defpath)
+    workflow = make([{"id": "sync", "deployment": "shop/nightly", "source": "."}])
+
+    with bench_for(workflow, workflow.plan.step("sync"), Secrets(workflow)) as bench, bench.copy() as copy:
+        tried = bench.run(bench.python("-c 'import prefect'"), copy, online=False)
+
+    assert tried.verdict.status == "ok", tried.excerpt
