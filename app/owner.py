@@ -22,9 +22,9 @@ from prefect_pulse.tasks import edits
 from prefect_pulse.tasks.after_run import follow
 from prefect_pulse.tasks.inspection import fingerprint
 from prefect_pulse.tasks.notify import deliver
+from prefect_pulse.tasks.process import describe_exit
 from prefect_pulse.tasks.secrets import Secrets
 from prefect_pulse.tasks.steps.evidence import Evidence
-from prefect_pulse.tasks.steps.process import describe_exit
 from prefect_pulse.workflow.deployments import ANSWER, FIX, PASS, RUN
 from prefect_pulse.workflow.folder import Workflow
 from prefect_pulse.workflow.plan import Parameters

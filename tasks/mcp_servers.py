@@ -14,8 +14,8 @@ from mcp import types
 from prefect_pulse.errors import PulseError
 from prefect_pulse.policy.actions import CallTool
 from prefect_pulse.tasks.model.guard import MAX_REPLY
+from prefect_pulse.tasks.process import environment
 from prefect_pulse.tasks.secrets import Secrets
-from prefect_pulse.tasks.steps.process import environment
 from prefect_pulse.wording import one_line
 from prefect_pulse.workflow.config import McpServer
 from prefect_pulse.workflow.folder import Workflow

@@ -13,9 +13,9 @@ from prefect_pulse.ledger.database import writing
 from prefect_pulse.ledger.views import measures
 from prefect_pulse.metrics.exports.numbers import parse_number
 from prefect_pulse.metrics.observation import Observation
+from prefect_pulse.tasks.process import environment, run_command
 from prefect_pulse.tasks.secrets import Secrets
 from prefect_pulse.tasks.steps.evidence import Evidence
-from prefect_pulse.tasks.steps.process import environment, run_command
 from prefect_pulse.wording import one_line, suggest
 from prefect_pulse.workflow.folder import Workflow, digest
 from prefect_pulse.workflow.metric import CommandSource, FileSource, Metric, UrlSource

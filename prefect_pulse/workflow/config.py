@@ -20,10 +20,15 @@ class Schedule(FileModel):
     """When a route runs."""
 
     id: Name
+    """Its name, in run names and notices."""
     cron: Cron
+    """Five cron fields."""
     timezone: Zone | None = None
+    """By default, that of Pulse's own schedule."""
     route: Name | None = None
+    """Needed when the plan has several."""
     pulse_mode: PulseMode = "basic"
+    """With basic, a run is followed by notices, publishing and a backup."""
 
     @model_validator(mode="before")
     @classmethod
@@ -39,10 +44,13 @@ class McpServer(FileModel):
     """An MCP server for Goal Work and for prompt steps: a command that speaks over stdio, or a URL."""
 
     command: str | None = None
+    """The program to start."""
     args: list[str] = []
+    """Its arguments."""
     secrets: list[Variable] = []
     """The environment variables that the command gets."""
     url: str | None = Field(None, pattern=r"^https?://\S+$")
+    """In place of a command: where the server listens."""
     headers: dict[str, str] = {}
     """Request headers. ${NAME} in a header or the URL stands for the secret of that name."""
     effects: Effects | None = None
@@ -64,6 +72,7 @@ class Backup(FileModel):
     """An archive of the folder and its ledger rows, at most once a day."""
 
     enabled: bool = True
+    """False turns backups off."""
     to: str | None = None
     """A folder, an fsspec URL or pulse-destination/BLOCK. By default, a folder under PULSE_HOME."""
     keep: int = Field(14, ge=1)
@@ -88,21 +97,29 @@ class Config(FileModel):
     """What a workflow is, what it is measured by, and how Pulse looks after it."""
 
     json_schema: str | None = Field(None, alias="$schema")
+    """For your editor. Pulse does not read it."""
     id: Name
     """Its name in the ledger and on the command line."""
     label: str | None = None
     """A name for people."""
     schedules: list[Schedule] = []
+    """When pulse serve runs a route."""
     metrics: list[Metric] = []
+    """What the goal is measured by."""
     mcp_servers: dict[Name, McpServer] = {}
+    """By name."""
     backup: Backup = Backup()
+    """On by default."""
     publish: Publish | None = None
+    """Off by default."""
     notify: Notify = Notify()
+    """Where notices go."""
     env_file: str | None = None
     """A file of NAME=value secrets."""
     private: list[str] = []
     """Patterns, as in .gitignore, for files that no model may see."""
     pulse: PulseBlock = PulseBlock()
+    """When Pulse runs, what it may do, and what it may spend."""
 
     @model_validator(mode="after")
     def _has_unique_names(self) -> Self:

@@ -38,6 +38,7 @@ class CommandSource(FileModel):
     """A command that prints today's value, or METRIC: lines."""
 
     command: Command
+    """A shell command, run in the workflow folder."""
     secrets: list[Variable] = []
     """The environment variables that the command gets."""
 
@@ -46,6 +47,7 @@ class UrlSource(FileModel):
     """A JSON document that holds today's value."""
 
     url: str = Field(pattern=r"^https?://\S+$")
+    """An address that answers with JSON."""
     field: str
     """The path to the number, such as "data.totals.0.visitors"."""
     headers: dict[str, str] = {}
@@ -56,6 +58,7 @@ class BuiltInSource(FileModel):
     """A figure that Pulse takes from the workflow's own runs."""
 
     builtin: Literal["success_rate", "hours_since_good_run"]
+    """Which figure of the runs."""
 
 
 def _source_kind(source: object) -> str | None:
@@ -80,14 +83,19 @@ class Metric(FileModel):
     """A number that says how the goal is going."""
 
     id: Name
+    """Its name in commands and METRIC lines."""
     name: str | None = None
     """A name for people."""
     role: Literal["primary", "supporting"] = "supporting"
+    """The primary one is the goal's. With none, the first is."""
     kind: Kind = "flow"
     """A flow is so many a day, a level is a running total, and a rate is a ratio or an average."""
     direction: Direction = "increase"
+    """Which way is better."""
     target: float | None = None
+    """The value to reach, or to keep."""
     target_date: date | None = None
+    """By when."""
     fresh_for: Duration | None = None
     """How old the latest value may be. By default, three days or twice the usual gap, whichever is longer."""
     source: Source | None = None

@@ -30,6 +30,7 @@ class Step(FileModel):
     )
 
     id: Name
+    """Its name in routes and commands."""
     title: str | None = None
     """A name for people."""
     run: Command | None = None
@@ -97,7 +98,9 @@ class Plan(FileModel):
     """The steps of a workflow, and the orders in which they run."""
 
     json_schema: str | None = Field(None, alias="$schema")
+    """For your editor. Pulse does not read it."""
     steps: list[Step] = Field([], max_length=MAX_STEPS)
+    """At most 500."""
     routes: dict[Name, list[Name]] = {}
     """Named lists of step ids. With none, a run takes every step in order."""
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from prefect_pulse.tasks.steps.process import environment
+from prefect_pulse.tasks.process import environment
 
 INSTALLED = (".venv", "venv", "node_modules")
 PARTS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share")

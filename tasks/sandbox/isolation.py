@@ -14,12 +14,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from prefect_pulse.errors import InputError, PulseError
+from prefect_pulse.tasks.process import describe_exit, run_command
 from prefect_pulse.tasks.sandbox import inside, limits
 from prefect_pulse.tasks.sandbox.hosts import parse
 from prefect_pulse.tasks.sandbox.leftovers import remove_traps
 from prefect_pulse.tasks.sandbox.surroundings import surroundings, written_files
 from prefect_pulse.tasks.sandbox.transcript import Transcript
-from prefect_pulse.tasks.steps.process import describe_exit, run_command
 from prefect_pulse.wording import one_line
 
 _CUT_OFF = (

@@ -6,9 +6,9 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from prefect_pulse.tasks.process import environment
 from prefect_pulse.tasks.sandbox.interpreters import programs_for
 from prefect_pulse.tasks.sandbox.mounts import Mounts, private_home
-from prefect_pulse.tasks.steps.process import environment
 
 _LOCALE = re.compile(r"TZ|LANG|LANGUAGE|LC_\w+|PYTHON(UTF8|IOENCODING)")
 _CERTIFICATES = re.compile(r"SSL_CERT_(FILE|DIR)|\w+_CA_(BUNDLE|CERTS)")

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from prefect_pulse.ledger.tables import Run
+from prefect_pulse.tasks.process import environment, run_command
 from prefect_pulse.tasks.sandbox.isolation import Sandbox
 from prefect_pulse.tasks.secrets import Secrets
-from prefect_pulse.tasks.steps.process import environment, run_command
 from prefect_pulse.workflow.codebase import Codebase
 from prefect_pulse.workflow.folder import Workflow
 from prefect_pulse.workflow.plan import Parameters, Step

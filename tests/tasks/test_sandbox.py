@@ -11,10 +11,10 @@ import psutil
 import pytest
 
 from prefect_pulse.errors import InputError
+from prefect_pulse.tasks.process import environment, run_command
 from prefect_pulse.tasks.sandbox import limits, mounts
 from prefect_pulse.tasks.sandbox.isolation import DidNotStart, Sandbox, why_unavailable
 from prefect_pulse.tasks.sandbox.scratch import Scratch
-from prefect_pulse.tasks.steps.process import environment, run_command
 from tests.sandboxed import needs_sandbox, python, run, sandbox_in, write
 from tests.waiting import eventually
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
 
-from prefect_pulse.tasks.steps import stopping
+from prefect_pulse.tasks import stopping
 from prefect_pulse.wording import duration
 
 _INHERITED = re.compile(
