@@ -14,15 +14,16 @@ from prefect_pulse.workflow.folder import Workflow
 
 
 def catch_up(workflow: Workflow, schedule: Schedule) -> str | None:
-    """Claims the time that is due. Returns why nothing is to run, if nothing is."""
+    """Returns why nothing is to run, if nothing is. Otherwise the run claims the time as it starts."""
     now, key, alarm = clock.now(), f"late/{schedule.id}/", schedules.CANNOT_RUN + schedule.id
-    due = schedules.claim(workflow, schedule, now)
+    due = schedules.due(workflow, schedule, now)
     if due is None:
         return "Its latest time has been dealt with."
     try:
         steps = workflow.plan.steps_of(schedule.route, None)
     except InputError as error:
         outbox.raise_alarm(workflow.id, alarm, f'The schedule "{schedule.id}" cannot run. {error}')
+        schedules.claim(workflow, schedule, now)
         raise
     with writing():
         outbox.clear_alarm(workflow.id, alarm)
@@ -39,4 +40,5 @@ def catch_up(workflow: Workflow, schedule: Schedule) -> str | None:
         options=[Option(id="approve", label="Run it now", action=late), Option(id="reject", label="Skip this one")],
     )
     decision = decisions.ask(workflow.id, TECHNICAL, *as_it_stands(question, workflow))
+    schedules.claim(workflow, schedule, now)
     return f"It is over 12 hours late, so you are asked in {decision.ref}."

@@ -16,6 +16,7 @@ from prefect_pulse.policy.runs import BAD
 from prefect_pulse.tasks import edits, files
 from prefect_pulse.tasks.inspection import inspect
 from prefect_pulse.tasks.repair import in_use
+from prefect_pulse.tasks.shelf import Shelved
 from prefect_pulse.wording import count, listing, one_line
 from prefect_pulse.workflow.folder import PLAN, SOUL, Workflow
 
@@ -64,27 +65,19 @@ def _run(action: actions.RunSteps, workflow: Workflow, pass_id: int | None) -> O
 
 
 def _edit(action: actions.EditFile, workflow: Workflow, pass_id: int | None) -> Outcome:
-    """The folder is held throughout, so no normal run meets a change before it has been tried."""
+    """No normal run meets a change before it has been tried: the folder is held, and a kill takes it back."""
     with files.turn_on(workflow.id) as folder:
         planned = assess(action, workflow)
-        title = f"Changed {action.path}: {action.why}"
-        change = folder.write(title, {action.path: planned.after}, announced=True)
+        with folder.standing_in({action.path: planned.after}, Shelved()):
+            changed = workflows.open_by_id(workflow.id)
+            harmless = takewhile(lambda step: changed.effects_of(step) == "none", planned.altered)
+            tried = [step.id for step in harmless if planned.is_tried]
+            trial = _run(actions.RunSteps(steps=tried, purpose="extra"), changed, pass_id) if tried else None
+        if trial and trial.went_wrong:
+            return Outcome(f"The change was tried and taken back. {trial.text}", went_wrong=True, run=trial.run)
+        change = folder.write(f"Changed {action.path}: {action.why}", {action.path: planned.after}, announced=True)
         if change is None:
             return Outcome(f"{action.path} is like that already.")
-        try:
-            changed = workflows.open_by_id(workflow.id)
-            tried = [step.id for step in takewhile(lambda step: changed.effects_of(step) == "none", planned.altered)]
-            trial = (
-                _run(actions.RunSteps(steps=tried, purpose="extra"), changed, pass_id)
-                if tried and planned.is_tried
-                else None
-            )
-        except BaseException:
-            folder.undo(change.ref, by_owner=False)
-            raise
-        if trial and trial.went_wrong:
-            folder.undo(change.ref, by_owner=False)
-            return Outcome(f"The change was tried and taken back. {trial.text}", went_wrong=True, run=trial.run)
     said = f"It was tried. {trial.text} " if trial else ""
     return Outcome(
         f"Changed {action.path}. {said}To take it back: pulse undo {change.ref}", files=trial.files if trial else ()

@@ -6,9 +6,10 @@ from prefect.client.schemas import State, StateType
 from prefect.runtime import flow_run
 from prefect.states import Cancelled, Completed
 
-from prefect_pulse import errors
+from prefect_pulse import clock, errors
 from prefect_pulse.flows.catch_up import catch_up
-from prefect_pulse.ledger import decisions, leases, recovery, repairs, rule_tests, runs, shapes, workflows
+from prefect_pulse.ledger import decisions, leases, recovery, repairs, rule_tests, runs, schedules, shapes, workflows
+from prefect_pulse.ledger.database import writing
 from prefect_pulse.ledger.runs import StepResult
 from prefect_pulse.ledger.tables import Repair, Run, StepRun
 from prefect_pulse.policy.permissions import check_parameters
@@ -71,8 +72,12 @@ def workflow_run(
         run.had_params = bool(given)
         if not step:
             decisions.withdraw(workflow, decisions.THE_REST, "The workflow has run again.")
+        with writing():  # Together, so that no kill can use up a schedule's time and leave no run to show for it.
+            if timed and not schedules.claim(loaded, timed, clock.now()):
+                return Completed(name="Skipped", message="Its latest time has been dealt with.")
+            runs.start(run)
         try:
-            run = run_steps(steps, Setting(loaded, runs.start(run), folder.path, Secrets(loaded), given, variants))
+            run = run_steps(steps, Setting(loaded, run, folder.path, Secrets(loaded), given, variants))
         except errors.Cancelled:
             return Cancelled(message=f"Run {run.ref} was cancelled.")
         if test and run.status in BAD:

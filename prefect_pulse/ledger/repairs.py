@@ -4,7 +4,7 @@ from sqlmodel import case, col, func, or_, select
 
 from prefect_pulse import clock
 from prefect_pulse.errors import InputError
-from prefect_pulse.ledger import issues
+from prefect_pulse.ledger import changes, issues
 from prefect_pulse.ledger.database import reading, writing
 from prefect_pulse.ledger.issues import Ending
 from prefect_pulse.ledger.tables import Change, Decision, Issue, Repair, RepairState
@@ -74,7 +74,8 @@ def drop_outdated(workflow: Workflow) -> None:
         if why := _why_outdated(repair, workflow):
             with writing():
                 issue = issues.by_id(repair.issue_id)
-                if current(repair).state == repair.state:
+                # A write that is under way, or that a kill has cut off, is no edit of the owner's.
+                if current(repair).state == repair.state and not changes.unfinished(workflow.id):
                     move(repair, "dropped", why)
                     if repair.state == "proposed" and issue.closed_at is None:
                         issues.take_up_again(issue, why)

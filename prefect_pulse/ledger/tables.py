@@ -444,7 +444,7 @@ class Notice(Row, table=True):
     """When to try next. None once it is sent, or needs no sending."""
     attempts: int = 0
     delivered_to: list[str] = document(list)
-    """Digests of the addresses that have it, so that a retry goes only to the others."""
+    """Digests of the addresses that have it, so that a retry goes only to the others. A "?" marks one unconfirmed."""
 
 
 class Event(Row, table=True):

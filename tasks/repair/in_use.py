@@ -40,9 +40,7 @@ def undo(repair: Repair, force: bool) -> None:
 
 def judge(workflow: Workflow) -> None:
     """Brings each repair up to date with the owner's edits and the runs so far. It can be called at any time."""
-    with writing():  # A repair that is half written is no edit of the owner's, and no write can begin meanwhile.
-        if not changes.unfinished(workflow.id):
-            repairs.drop_outdated(workflow)
+    repairs.drop_outdated(workflow)
     for repair in repairs.being_watched(workflow.id):
         issue = issues.by_id(repair.issue_id)
         for run in _runs_with(repair):

@@ -254,7 +254,8 @@ def test_a_fair_proposal_becomes_the_next_time(make, pulse, model):
 
 
 def test_every_view_of_the_state_answers(make, pulse, model):
-    news = make([{"id": "work", "run": "echo CONCERNS: few items; echo METRIC: signups=7"}], metrics=[SIGNUPS])
+    steps = [{"id": "work", "run": "echo CONCERNS: few items; echo METRIC: signups=7"}]
+    news = make(steps, metrics=[SIGNUPS], pulse={"run_automatically": {"technical_review": False}})
     pulse("run", news.id)
     views = [call("get_pulse_state", view=view) for view in ("module", "goal_work", "step_concerns")]
     drift = call("get_pulse_state", view="review_notes", module="plan_drift_review", run="p1")

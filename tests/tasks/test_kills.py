@@ -15,7 +15,6 @@ from prefect_pulse.policy.modules import TECHNICAL
 from prefect_pulse.policy.patches import Edit, Patch
 from prefect_pulse.policy.runs import Verdict
 from prefect_pulse.tasks.backup import back_up
-from prefect_pulse.tasks.repair import in_use
 from prefect_pulse.tasks.sandbox.scratch import spare_folder
 from prefect_pulse.tasks.tidying import tidy_up
 
@@ -159,11 +158,11 @@ def repaired(make):
     return news
 
 
-def test_a_keep_that_is_killed_before_it_is_recorded_leaves_the_repair_in_force(repaired):
+def test_a_keep_that_is_killed_before_it_is_recorded_leaves_the_repair_in_force(repaired, cli):
     killed(repaired, 'from prefect_pulse.app.repairs import keep\nrepairs.mark_written = die\nkeep("f1")')
     assert held(repaired) == {"work.py": "print(2)\n"}
 
-    in_use.judge(repaired)
+    cli("status", "news")
     tidy_up()
 
     assert (repairs.get("f1").state, held(repaired)) == ("in_force", {"work.py": "print(1)\n"})
