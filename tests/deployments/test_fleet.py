@@ -90,9 +90,9 @@ def test_upcoming_runs_are_named_for_what_they_are(make, deployed, name):
 
 
 def test_cancelling_a_booked_fix_run_skips_that_slot_and_not_the_next(make, pulse, prefect, deployed, name):
-    make([FAILS], id=name)
+    make([FAILS, FAILS | {"id": "send"}], id=name)
     register(name)
-    for command in (("record", name, "fetch", "--exit", "1"), ("fix", name), ("record", name, "fetch", "--exit", "1")):
+    for command in (("record", name, "fetch", "--exit", "1"), ("fix", name), ("record", name, "send", "--exit", "1")):
         pulse(*command)
     reconcile(name)
     [booked] = [run for run in deployed.runs("fix") if run.expected_start_time > clock.now()]

@@ -216,16 +216,17 @@ def test_a_pass_that_is_killed_with_its_service_shows_as_crashed_and_has_a_timer
 
 
 def test_fifty_failures_are_one_issue_one_fix_run_and_one_notice(make, serve, cli, deployed, name):
-    make([FAILS], id=name, metrics=[])
+    make([FAILS, FAILS | {"id": "send"}], id=name, metrics=[])
     serve(every=2)
 
     for _ in range(50):
         cli("record", name, "fetch", "--exit", "1")
 
     eventually(lambda: ended("fix"))
-    cli("record", name, "fetch", "--exit", "1")
-    eventually(lambda: ended("fix") and deployed.next_time("fix") == ended("fix")[0].started_at + timedelta(hours=3))
-    assert (len(issues.open_issues(name)), len(rows(Pass)), len(rows(Notice))) == (1, 1, 1)
+    assert (len(issues.open_issues(name)), len(rows(Notice))) == (1, 1)
+    cli("record", name, "send", "--exit", "1")  # More of the same fault would be no news.
+    eventually(lambda: deployed.next_time("fix") == ended("fix")[0].started_at + timedelta(hours=3))
+    assert len(rows(Pass)) == 1
     assert "The next slot is" in cli("fix", name).out
     assert len(deployed.runs("fix", "Scheduled")) == 1
 
