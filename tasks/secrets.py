@@ -17,7 +17,7 @@ from prefect_pulse.workflow.folder import OWNER_FILES, SECRET_REFERENCE, Workflo
 from prefect_pulse.workflow.paths import from_folder
 from prefect_pulse.workflow.privacy import Privacy
 
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH_STRING", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH_STRING|DATABASE_URL", re.IGNORECASE)
 _WARY_NAME = re.compile(r"PASS|PWD|PIN|AUTH|DSN|HOOK|PRIVATE|SALT|SESSION|COOKIE|SIGN", re.IGNORECASE)
 _PLAIN_VALUE = re.compile(r"(?:https?://)?[a-z][a-z_./ -]{0,60}|[A-Z][a-z ]{0,30}|\d{1,5}")
 _SETTING = re.compile(r"""^(?:export\s+)?[\w.-]+ *= *["']?(.*?)["']?(?: +#.*)?\s*$""", re.MULTILINE)

@@ -7,8 +7,8 @@ from prefect_pulse.app.cli.terminal import show, show_json
 from prefect_pulse.deployments import embedded
 from prefect_pulse.deployments.connection import connected
 from prefect_pulse.errors import PulseError
-from prefect_pulse.ledger import leases, outbox, platform_register, serving, workflows
-from prefect_pulse.settings import home, settings
+from prefect_pulse.ledger import database, leases, outbox, platform_register, serving, whereabouts, workflows
+from prefect_pulse.settings import settings
 from prefect_pulse.wording import count
 
 Check = Callable[[], str]
@@ -25,7 +25,7 @@ def doctor(*, notify: bool = False, json: Json = False) -> int:
         with connected():
             checks: dict[str, Check] = {"Prefect": _server, "Service": _service, "Model": _model}
             checks["Notifier"] = partial(_notifier, None, notify)
-            for row in workflows.registered():
+            for row in (row for row in workflows.registered() if whereabouts.is_here(row.id)):
                 checks[f"Workflow {row.id}"] = partial(_workflow, row.id, notify)
             found += [_ask(name, check) for name, check in checks.items()]
     except PulseError as error:
@@ -46,7 +46,7 @@ def _ask(name: str, check: Check) -> dict[str, object]:
 
 
 def _ledger() -> str:
-    return f"{count(len(workflows.registered()), 'workflow')} in {home()}."
+    return f"{count(len(workflows.registered()), 'workflow')} in {database.place_of(database.engine())}."
 
 
 def _sandbox() -> str:
