@@ -1,6 +1,6 @@
 """Repairs. One that is in force lives here, and not in the owner's files."""
 
-from sqlmodel import case, col, func, or_, select
+from sqlmodel import case, col, func, select
 
 from prefect_pulse import clock
 from prefect_pulse.errors import InputError
@@ -126,9 +126,10 @@ def in_force(workflow_id: str) -> dict[str, Repair]:
 
 def being_watched(workflow_id: str) -> list[Repair]:
     """Those that a run which goes wrong would count against."""
-    found = select(Repair).where(Repair.workflow_id == workflow_id, col(Repair.state).in_(IN_USE))
+    on_trial = select(Repair).filter_by(workflow_id=workflow_id, on_trial=True)
     with reading() as session:
-        return list(session.exec(found.where(or_(Repair.state == "in_force", col(Repair.on_trial)))))
+        written = session.exec(on_trial.where(col(Repair.state).in_(("written", "deployed")))).all()
+    return [*in_state(workflow_id, "in_force"), *written]
 
 
 def in_state(workflow_id: str, *states: RepairState, most: int | None = None) -> list[Repair]:
