@@ -191,10 +191,10 @@ def _change(decision: Decision) -> Change | None:
     if decision.state != "applied" or decision.answer != "approve" or decision.answered_at is None:
         return None
     versions = col(Change.files)[_edit(decision).path].as_string()
-    found = select(Change).filter_by(workflow_id=decision.workflow_id, by_owner=False).order_by(col(Change.id))
+    found = select(Change).filter_by(workflow_id=decision.workflow_id, by_owner=False)
     since = found.where(Change.at >= decision.answered_at, col(Change.state) != "abandoned", versions.is_not(None))
     with reading() as session:
-        return session.exec(since.limit(1)).first()
+        return session.exec(since.order_by(col(Change.at), col(Change.id)).limit(1)).first()
 
 
 def _state(decision: Decision, change: Change | None) -> State:

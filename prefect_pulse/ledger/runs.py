@@ -140,9 +140,9 @@ def latest(workflow_id: str, step: str, most: int = 1, status: Status | None = N
 
 
 def last_before(workflow_id: str, step: str, at: datetime) -> StepRun | None:
-    found = _in_folder(workflow_id, step).where(StepRun.started_at <= at).order_by(col(StepRun.id).desc())
+    found = _in_folder(workflow_id, step).where(StepRun.started_at <= at)
     with reading() as session:
-        return session.exec(found.limit(1)).first()
+        return session.exec(found.order_by(col(StepRun.started_at).desc(), col(StepRun.id).desc()).limit(1)).first()
 
 
 def went_well_between(one: StepRun, later: StepRun) -> bool:

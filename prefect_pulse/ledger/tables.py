@@ -28,10 +28,13 @@ def _index(table: str, *columns: str) -> Index:
     return Index(f"ix_{table}_{'_'.join(columns)}", "workflow_id", *columns)
 
 
+def _only(condition: str) -> dict[str, Any]:
+    return {"sqlite_where": text(condition), "postgresql_where": text(condition)}
+
+
 def _one_while(table: str, condition: str) -> Index:
     """At most one row for each key, among those that meet the condition."""
-    where = text(condition)
-    return Index(f"uq_{table}_key", "workflow_id", "key", unique=True, sqlite_where=where, postgresql_where=where)
+    return Index(f"uq_{table}_key", "workflow_id", "key", unique=True, **_only(condition))
 
 
 class Registration(Table, table=True):
@@ -102,7 +105,12 @@ class Review(Row, table=True):
     """One module's part in one pass."""
 
     __tablename__ = "pulse_review"
-    __table_args__ = (UniqueConstraint("pass_id", "module"), _index("review", "module", "status", "id"))
+    __table_args__ = (
+        UniqueConstraint("pass_id", "module"),
+        _index("review", "module", "status", "id"),
+        _index("review", "started_at"),
+        Index("ix_review_whole", "workflow_id", "module", "status", "id", **_only("waiting IS NULL")),
+    )
 
     pass_id: int = Field(foreign_key="pulse_pass.id")
     module: Module = word()
@@ -157,6 +165,7 @@ class StepRun(Row, table=True):
     __table_args__ = (
         _index("step_run", "step", "id"),
         _index("step_run", "step", "status", "id"),
+        _index("step_run", "step", "started_at"),
         _index("step_run", "untriaged"),
         _index("step_run", "started_at"),
     )
@@ -267,7 +276,12 @@ class Lookup(Row, table=True):
 
 class Issue(Row, table=True):
     __tablename__ = "pulse_issue"
-    __table_args__ = (UniqueConstraint("workflow_id", "key"), _index("issue", "closed_at"))
+    __table_args__ = (
+        UniqueConstraint("workflow_id", "key"),
+        _index("issue", "closed_at"),
+        _index("issue", "step", "id"),
+        Index("ix_issue_register", "disposition", "closed_at"),
+    )
     letter: ClassVar[str] = "i"
     noun: ClassVar[str] = "issue"
 
@@ -306,7 +320,11 @@ class Repair(Row, table=True):
     """A patch for an issue, and what became of it. Those that were refused are kept, for the next try to learn from."""
 
     __tablename__ = "pulse_repair"
-    __table_args__ = (_index("repair", "state", "at"), _index("repair", "key"))
+    __table_args__ = (
+        _index("repair", "state", "at"),
+        _index("repair", "on_trial", "state"),
+        _index("repair", "key"),
+    )
     letter: ClassVar[str] = "f"
     noun: ClassVar[str] = "repair"
 
@@ -322,7 +340,7 @@ class Repair(Row, table=True):
     """What its trials showed."""
     state: RepairState = word()
     outcome: str = ""
-    change_id: int | None = Field(default=None, foreign_key="pulse_change.id")
+    change_id: int | None = Field(default=None, foreign_key="pulse_change.id", index=True)
     on_trial: bool = False
     """It is in use, and no real run has gone well with it yet."""
     at: datetime = Field(default_factory=clock.now)
@@ -337,7 +355,7 @@ class Improvement(Row, table=True):
     """One of Architecture's proposals: a figure of a step, what a change should make of it, and what it did."""
 
     __tablename__ = "pulse_improvement"
-    __table_args__ = (_index("improvement", "checked_at"),)
+    __table_args__ = (_index("improvement", "checked_at"), _index("improvement", "id"))
 
     key: str
     """That of its decision."""
@@ -396,7 +414,12 @@ class Change(Row, table=True):
     """One write to the workflow's files, all or nothing."""
 
     __tablename__ = "pulse_change"
-    __table_args__ = (_index("change", "state"), _index("change", "key"), _index("change", "announced", "id"))
+    __table_args__ = (
+        _index("change", "state"),
+        _index("change", "key"),
+        _index("change", "announced", "id"),
+        _index("change", "at"),
+    )
     letter: ClassVar[str] = "c"
     noun: ClassVar[str] = "change"
 

@@ -17,6 +17,8 @@ from prefect_pulse.policy.statistics import Timed
 
 MOST_NOTES = 50
 MOST_STEP_RUNS = 20_000
+MOST_OVERLAPPING = 1000
+"""How many runs may start while an earlier one lasts. Only those that happen elsewhere can at all."""
 
 _HELD: tuple[ReviewStatus, ...] = ("running", "completed", "incomplete", "failed")
 _UNTOLD: tuple[Status, ...] = ("running", "skipped", "cancelled")
@@ -95,14 +97,13 @@ def runs_around(workflow_id: str, at: datetime, most: int) -> tuple[list[Status]
 
 def was_at_work(workflow_id: str, at: datetime) -> bool:
     """Whether a run or a review was under way at that moment."""
-    spans = (
-        select(table.id)
-        .filter_by(workflow_id=workflow_id)
-        .where(col(table.started_at) <= at, or_(col(table.ended_at) >= at, col(table.status) == "running"))
-        for table in (Run, Review)
-    )
     with reading() as session:
-        return any(session.exec(found.limit(1)).first() for found in spans)
+        for table in (Run, Review):
+            started, spans = col(table.started_at), or_(col(table.ended_at) >= at, col(table.status) == "running")
+            latest = select(spans).where(table.workflow_id == workflow_id, started <= at).order_by(started.desc())
+            if any(session.exec(latest.limit(MOST_OVERLAPPING))):
+                return True
+    return False
 
 
 def _timed(workflow_id: str, since: datetime) -> Select[str, Status, Any, Any]:

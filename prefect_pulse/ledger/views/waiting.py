@@ -24,7 +24,9 @@ def decisions_to_show(workflow_id: str, also: Sequence[int] = ()) -> list[Decisi
         own.where(col(Decision.state).in_(("open", "answered", "applying", "unapplied"))),
         own.where(answered_at >= now - APPLIED_IS_NEWS),
         own.where(answered_at >= now - FAILED_IS_NEWS, Decision.state == "failed"),
-        own.where(col(Decision.id).in_(also)),
+        select(Decision.id).where(col(Decision.id).in_(also)),
     )
     with reading() as session:
-        return list(session.exec(select(Decision).where(col(Decision.id).in_(wanted)).order_by(col(Decision.id))))
+        found = session.exec(select(Decision).where(col(Decision.id).in_(wanted)).order_by(col(Decision.id)))
+        # Given the workflow beside a list of ids, SQLite would go through all of its decisions.
+        return [decision for decision in found if decision.workflow_id == workflow_id]

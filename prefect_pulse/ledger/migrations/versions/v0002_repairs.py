@@ -1,4 +1,4 @@
-"""Repairs, and Architecture's proposals."""
+"""Repairs, Architecture's proposals, and indexes that keep reads flat."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -38,6 +38,8 @@ def upgrade() -> None:
     op.create_index(op.f("ix_pulse_repair_issue_id"), "pulse_repair", ["issue_id"])
     op.create_index("ix_repair_key", "pulse_repair", ["workflow_id", "key"])
     op.create_index("ix_repair_state_at", "pulse_repair", ["workflow_id", "state", "at"])
+    op.create_index("ix_repair_on_trial_state", "pulse_repair", ["workflow_id", "on_trial", "state"])
+    op.create_index(op.f("ix_pulse_repair_change_id"), "pulse_repair", ["change_id"])
     op.create_table(
         "pulse_improvement",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -57,3 +59,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_pulse_improvement")),
     )
     op.create_index("ix_improvement_checked_at", "pulse_improvement", ["workflow_id", "checked_at"])
+    op.create_index("ix_improvement_id", "pulse_improvement", ["workflow_id", "id"])
+    op.create_index("ix_change_at", "pulse_change", ["workflow_id", "at"])
+    op.create_index("ix_issue_step_id", "pulse_issue", ["workflow_id", "step", "id"])
+    op.create_index("ix_issue_register", "pulse_issue", ["disposition", "closed_at"])
+    op.create_index("ix_step_run_step_started_at", "pulse_step_run", ["workflow_id", "step", "started_at"])
+    op.create_index("ix_review_started_at", "pulse_review", ["workflow_id", "started_at"])
+    whole = sa.text("waiting IS NULL")
+    columns = ["workflow_id", "module", "status", "id"]
+    op.create_index("ix_review_whole", "pulse_review", columns, sqlite_where=whole, postgresql_where=whole)
