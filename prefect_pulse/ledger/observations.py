@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from datetime import date
 from functools import lru_cache
 
-from sqlalchemy import bindparam
-from sqlmodel import col, delete, insert, select
+from sqlalchemy import ColumnElement, bindparam, case
+from sqlmodel import col, delete, func, insert, select
 
 from prefect_pulse.errors import InputError
 from prefect_pulse.ledger import news
 from prefect_pulse.ledger.database import reading, writing
 from prefect_pulse.ledger.tables import Value
 from prefect_pulse.metrics.observation import Labels, Observation
-from prefect_pulse.workflow.metric import Metric
+from prefect_pulse.workflow.metric import Kind, Metric
 
 RECENT_DAYS = 400
 LARGEST = 1e100
@@ -26,7 +26,8 @@ def replace_days(workflow_id: str, metric: Metric, observations: Sequence[Observ
     if any(abs(observation.value) >= LARGEST for observation in observations):
         raise InputError(f'A value of "{metric.id}" is too large to be a measurement. Check its column or its unit.')
     with writing() as session:
-        wanted, stored = _by_day(observations), _by_day(history(workflow_id, metric.id, _first_day(observations)))
+        wanted = _by_day(observations)
+        stored = _by_day(history(workflow_id, metric.id, min(wanted), max(wanted))) if wanted else {}
         changed = [day for day, values in wanted.items() if stored.get(day) != values]
         if replaced := [{"replaced": day} for day in changed if day in stored]:
             one_day = delete(Value).filter_by(workflow_id=workflow_id, metric=metric.id, day=bindparam("replaced"))
@@ -69,8 +70,19 @@ def recent(workflow_id: str, metric_id: str, today: date) -> list[Observation]:
     return history(workflow_id, metric_id, first or date.min, today)
 
 
-def _first_day(observations: Sequence[Observation]) -> date:
-    return min((observation.day for observation in observations), default=date.max)
+def latest_days(workflow_id: str, metric: Metric, today: date, most: int) -> dict[date, float]:
+    """One value for each, in order. The database adds up the labels, since a day may have hundreds."""
+    days = select(col(Value.day), value_of_a_day(metric.kind)).where(
+        Value.workflow_id == workflow_id, Value.metric == metric.id, Value.day <= today
+    )
+    with reading() as session:
+        return dict(sorted(session.exec(days.group_by(col(Value.day)).order_by(col(Value.day).desc()).limit(most))))
+
+
+def value_of_a_day(kind: Kind) -> ColumnElement[float]:
+    """The rule of `series.daily`, for rows that are grouped by day."""
+    unlabelled = func.max(case((col(Value.labels) == "[]", Value.value)))
+    return func.coalesce(unlabelled, func.avg(Value.value) if kind == "rate" else func.sum(Value.value))
 
 
 def _by_day(observations: Sequence[Observation]) -> dict[date, dict[Labels, float]]:

@@ -91,6 +91,11 @@ def smallest_lift(
     return fall if direction == "decrease" else rise
 
 
+def days_looked_back(days: int) -> int:
+    """How much history a window of this length is judged against."""
+    return max(365, 6 * days)
+
+
 def _verdict(lift: Lift, direction: Direction) -> Verdict:
     if lift.low > 0 or lift.high < 0:
         return "worked" if direction == ("increase" if lift.low > 0 else "decrease") else "worse"
@@ -133,7 +138,7 @@ class _Series(NamedTuple):
 
     @classmethod
     def around(cls, values: Mapping[date, float], start: int, days: int, kind: Kind, today: int | None) -> "_Series":
-        first = start - max(365, 6 * days)
+        first = start - days_looked_back(days)
         rows = [row for row in _rows(values) if row[0] >= first and (today is None or row[0] <= today)]
         known_days, latest = (start - rows[0][0], rows[-1][0]) if rows else (0, 0)
         rows = [row for row in rows if row[0] < start + days]

@@ -15,7 +15,9 @@ from prefect_pulse.workflow.metric import Direction, Metric
 
 GoalState = Literal["on_track", "off_track", "no_target", "not_measured"]
 
-_TREND_DAYS = 84
+TREND_DAYS = 84
+"""It looks no further back than this many values."""
+
 _MAINTAIN_BAND = 0.1
 _UNDATED_HORIZON_DAYS = 365
 
@@ -51,7 +53,7 @@ def check_goal(metric: Metric, values: Mapping[date, float], today: date) -> Goa
         return GoalCheck(metric=metric.id, state="not_measured", reason="There are no values yet.")
     latest = days[-1]
     history = [_Point((day - latest).days, values[day]) for day in days]
-    points = _recent(history, _TREND_DAYS, at_least=6)
+    points = _recent(history, TREND_DAYS, at_least=6)
     gap = median([b.day - a.day for a, b in pairwise(points)] or [1])
     # A value is as old as the end of its day, and some of today has already gone.
     if today - latest - timedelta(days=1) >= (metric.fresh_for or timedelta(days=max(3, 2 * gap))):

@@ -14,22 +14,19 @@ from prefect_pulse import clock
 from prefect_pulse.errors import InputError
 from prefect_pulse.ledger import leases
 from prefect_pulse.ledger.database import reading
+from prefect_pulse.ledger.observations import value_of_a_day
 from prefect_pulse.ledger.tables import Decision, Issue, Pass, PassStatus, Registration, Run, Value
 from prefect_pulse.ledger.views.measures import RUNS_READ
 from prefect_pulse.ledger.views.status import Goal
 from prefect_pulse.ledger.views.view import View
 from prefect_pulse.metrics.built_in import RUNS_IN_A_RATE, built_in
-from prefect_pulse.metrics.goal_check import check_goal
-from prefect_pulse.metrics.observation import Observation
+from prefect_pulse.metrics.goal_check import TREND_DAYS, check_goal
 from prefect_pulse.metrics.series import daily
 from prefect_pulse.policy import schedule
 from prefect_pulse.policy.runs import GOOD, NORMAL
 from prefect_pulse.policy.schedule import NextPulse, Timing
 from prefect_pulse.workflow.folder import CONFIG, Workflow
 from prefect_pulse.workflow.metric import BuiltInSource, Metric
-
-DAYS_READ = 84
-"""As far back as the goal check looks."""
 
 
 class Listed(View):
@@ -122,17 +119,19 @@ def _goals(workflows: Sequence[Workflow]) -> dict[str, Goal]:
     for workflow, metric in measured:
         if isinstance(metric.source, BuiltInSource):
             now = clock.now().astimezone(workflow.zone)
-            found[workflow.id] = built_in(metric.source, endings[workflow.id][-RUNS_READ:], now)[-1:]
-        check = check_goal(metric, daily(found[workflow.id], metric.kind), workflow.today())
+            found[workflow.id] = daily(
+                built_in(metric.source, endings[workflow.id][-RUNS_READ:], now)[-1:], metric.kind
+            )
+        check = check_goal(metric, found[workflow.id], workflow.today())
         goals[workflow.id] = Goal(
             text=goals[workflow.id].text, metric=metric.id, name=metric.title, state=check.state, reason=check.reason
         )
     return goals
 
 
-def _values(measured: Sequence[tuple[Workflow, Metric]]) -> defaultdict[str, list[Observation]]:
+def _values(measured: Sequence[tuple[Workflow, Metric]]) -> defaultdict[str, dict[date, float]]:
     """The latest days that have values, of each workflow's primary metric."""
-    found: defaultdict[str, list[Observation]] = defaultdict(list)
+    found: defaultdict[str, dict[date, float]] = defaultdict(dict)
     if not measured:
         return found
     rows = [(workflow.id, metric.id, workflow.today()) for workflow, metric in measured]
@@ -145,14 +144,15 @@ def _values(measured: Sequence[tuple[Workflow, Metric]]) -> defaultdict[str, lis
         return same & (col(table.day) <= wanted.c.today)
 
     days = aliased(Value)
-    first = select(col(days.day)).where(own(days)).distinct().order_by(col(days.day).desc()).offset(DAYS_READ - 1)
+    first = select(col(days.day)).where(own(days)).distinct().order_by(col(days.day).desc()).offset(TREND_DAYS - 1)
     since = func.coalesce(first.limit(1).correlate(wanted).scalar_subquery(), date.min)
-    latest = select(col(Value.workflow_id), col(Value.day), col(Value.value), col(Value.labels))
+    each_day = col(Value.workflow_id), col(Value.day)
+    latest = select(*each_day, value_of_a_day("rate"), value_of_a_day("flow")).group_by(*each_day)
+    rates = {workflow.id for workflow, metric in measured if metric.kind == "rate"}
     with reading() as session:
         joined = latest.join_from(wanted, Value, own(Value) & (col(Value.day) >= since))
-        for workflow_id, day, value, labels in session.execute(joined):
-            # A day's value depends on whether its rows have labels, not on what those say.
-            found[workflow_id].append(Observation(day, value, () if labels == "[]" else (("labels", labels),)))
+        for workflow_id, day, mean, total in session.execute(joined):
+            found[workflow_id][day] = mean if workflow_id in rates else total
     return found
 
 

@@ -8,7 +8,6 @@ from pydantic import BaseModel, ConfigDict
 from prefect_pulse import clock
 from prefect_pulse.ledger import charges, decisions, work_items, workflows
 from prefect_pulse.ledger.views import measures
-from prefect_pulse.metrics.series import daily
 from prefect_pulse.wording import count, figure
 from prefect_pulse.workflow.folder import Workflow
 
@@ -41,7 +40,9 @@ def scoreboard(workflow: Workflow) -> Scoreboard:
     done = work_items.done_since(workflow.id, today - timedelta(DAYS))
     answers = decisions.answered_since(workflow.id, start)
     first_seen = workflows.registration(workflow.id).registered_at.astimezone(workflow.zone).date()
-    values = daily(measures.values(workflow, metric), metric.kind) if metric else {}
+    values = (
+        measures.by_day(workflow, metric, DAYS + 15) if metric else {}
+    )  # The week at its start may end a week early.
     return Scoreboard(
         items_completed=len(done),
         items_that_worked=sum(item.verdict == "worked" for item in done),
