@@ -12,7 +12,6 @@ from prefect_pulse.ledger import concerns, decisions, feedback, rule_tests, rule
 from prefect_pulse.ledger.tables import News
 from prefect_pulse.ledger.views import measures
 from prefect_pulse.ledger.views.history import review_notes
-from prefect_pulse.metrics.series import daily
 from prefect_pulse.policy.modules import GOAL_WORK
 from prefect_pulse.policy.permissions import why_ask_to_run
 from prefect_pulse.tasks.inspection import inspect
@@ -78,7 +77,7 @@ def _metrics(workflow: Workflow, breakdown: str | None) -> Iterator[str]:
         yield f"{metric.id} ({about}): {check.state}. {check.reason}"
         if metric == primary:
             yield measures.lifts(workflow, metric)
-            yield from _history(daily(measures.values(workflow, metric), metric.kind))
+            yield from _history(measures.by_day(workflow, metric))
             yield from [f"Breakdown (get_goal_metrics has its tables): {breakdown}"] * bool(breakdown)
 
 

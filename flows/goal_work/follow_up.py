@@ -5,7 +5,6 @@ from datetime import timedelta
 from prefect_pulse.ledger import work_items
 from prefect_pulse.ledger.tables import WorkItem
 from prefect_pulse.ledger.views import measures
-from prefect_pulse.metrics.series import daily
 from prefect_pulse.wording import listing, one_line
 from prefect_pulse.workflow.folder import Workflow
 
@@ -22,13 +21,12 @@ def _check(item: WorkItem, workflow: Workflow) -> str:
     if metric is None or item.since is None:
         work_items.record_verdict(item, "unclear", {"reason": "No metric measures it."})
         return f"{item.ref}: unclear"
-    from prefect_pulse.metrics.effect import judge_effect
+    from prefect_pulse.metrics.effect import days_looked_back, judge_effect
 
-    values, today = daily(measures.values(workflow, metric, whole=True), metric.kind), workflow.today()
+    days, today = item.days or work_items.USUAL_DAYS, workflow.today()
+    values = measures.by_day(workflow, metric, days_looked_back(days) + (today - item.since).days + 1)
     whole_days = {day: value for day, value in values.items() if day < today}
-    effect = judge_effect(
-        whole_days, item.since, item.days or work_items.USUAL_DAYS, metric.kind, metric.direction, today
-    )
+    effect = judge_effect(whole_days, item.since, days, metric.kind, metric.direction, today)
     if effect.verdict == "too_early":
         work_items.put_off(item, today + WAIT_FOR_DATA)
     else:
