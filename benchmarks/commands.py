@@ -1,70 +1,123 @@
-"""Each command as a user runs it, against importing Prefect, on small and large inputs.
+"""Each command as a user runs it, at each age, against importing Prefect. Those that run a flow have a warm server.
 
-uv run python -m benchmarks.commands
+uv run python -m benchmarks.commands reads|writes|flows|model
 """
 
-import random
-from datetime import date, timedelta
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import timedelta
+from functools import partial
 from pathlib import Path
+from tempfile import mkdtemp
+from unittest import mock
+from uuid import uuid4
 
-from benchmarks.history import add_history
-from benchmarks.timing import clean_home, command, report, side_by_side
-from prefect_pulse.app.demo import sample
-from prefect_pulse.deployments import embedded
+from benchmarks import shop
+from benchmarks.ages import Work, compare, every_age
+from benchmarks.timing import clean_home, command, shared_server
+from prefect_pulse.ledger import feedback
+from prefect_pulse.workflow.folder import Workflow
+from tests.scripted_model import ScriptedModel, call, finish
 
-BASELINE = "`from prefect import flow`"
+BASELINE = "`from prefect import flow`", command("python", "-c", "from prefect import flow")
 
-
-def main() -> None:
-    with clean_home() as folder:
-        ages = {"new": 0, "ten years": 3653, "a hundred years": 36530}
-        ids = {age: sample.set_up(folder / f"aged{days}") for age, days in ages.items()}
-        for age, workflow in ids.items():
-            add_history(workflow, ages[age], seed=ages[age])
-        new, baseline = ids["new"].id, {BASELINE: command("python", "-c", "from prefect import flow")}
-
-        reads = {f"`pulse status`, {age}": command("pulse", "status", it.id) for age, it in ids.items()}
-        reads |= {
-            f"`pulse {name}`, ten years": command("pulse", name, ids["ten years"].id)
-            for name in ("notes", "check", "schedule")
-        }
-        report(side_by_side(reads | baseline, rounds=9), BASELINE)
-
-        inputs = {}
-        for rows in (1000, 100_000, 1_000_000):
-            words = ("metric", "import", new, f"rows{rows}", export(folder, rows), "--kind", "flow")
-            inputs[f"`pulse metric import`, {rows:,} rows"] = command("pulse", *words)
-        for megabytes in (1, 10, 100):
-            words = ("record", new, "collect", "--exit", 0, "--log", log(folder, megabytes))
-            inputs[f"`pulse record`, a log of {megabytes} MB"] = command("pulse", *words)
-        report(side_by_side(inputs | baseline, rounds=3), BASELINE)
-
-        with embedded.in_use():
-            flows = {"`pulse run`, three steps": command("pulse", "run", new)}
-            flows |= {
-                f"`pulse now`, idle, {age}": command("pulse", "now", ids[age].id)
-                for age in ("ten years", "a hundred years")
-            }
-            report(side_by_side(flows | baseline, rounds=5), BASELINE)
+Words = tuple[object, ...]
+Line = Callable[[Workflow], Words]
+"""Sets the scene, and gives the words after `pulse`."""
 
 
-def export(folder: Path, rows: int) -> Path:
-    """One row for each payment, over three years."""
-    dice, path = random.Random(rows), folder / f"{rows}.csv"
-    days = (date(2024, 1, 1) + timedelta(row * 1095 // rows) for row in range(rows))
-    lines = (f"{day} {dice.randrange(24):02}:{dice.randrange(60):02};{dice.uniform(1, 99):.2f}\n" for day in days)
-    path.write_text("Created;Amount\n" + "".join(lines))
-    return path
+def main(part: str) -> None:
+    with clean_home() as folder, ExitStack() as stack:
+        ages = every_age(folder)
+        lines = {"reads": READS, "writes": WRITES, "flows": FLOWS}.get(part)
+        lines = lines or with_a_model(stack.enter_context(seated_model()))
+        if part != "reads":
+            stack.enter_context(shared_server())
+        compare({name: partial(_process, line) for name, line in lines.items()}, ages, BASELINE, rounds=3)
 
 
-def log(folder: Path, megabytes: int) -> Path:
-    """Ordinary lines, with an error in every thousand."""
-    dice, path = random.Random(megabytes), folder / f"{megabytes}.log"
-    levels = ["ERROR"] + ["INFO"] * 999
-    lines = (f"2027-01-02 03:04:05 {level} fetched page {dice.random():<64}"[:99] + "\n" for level in levels * 10)
-    path.write_text("".join(lines) * megabytes)
-    return path
+def _process(line: Line, workflow: Workflow) -> Work:
+    return command("pulse", *line(workflow))
+
+
+def _after(scene: Callable[[Workflow], object], name: str, *more: object) -> Line:
+    def line(workflow: Workflow) -> Words:
+        scene(workflow)
+        return name, workflow.id, *more
+
+    return line
+
+
+def _export(workflow: Workflow) -> Path:
+    """The last 90 days, with other values each time."""
+    rows = (f"{workflow.today() - timedelta(ago)},{500 + uuid4().int % 90}\n" for ago in range(1, 91))
+    (file := workflow.folder.with_suffix(".csv")).write_text("Date,Orders\n" + "".join(rows))
+    return file
+
+
+def _with_news(workflow: Workflow) -> None:
+    feedback.give(shop.settle(workflow).id, "Look at the weekends.")
+    shop.finish_an_item(workflow)
+
+
+READS: dict[str, Line] = {
+    "`pulse status DIR`": lambda it: ("status", it.id),
+    "`pulse status`": lambda it: ("status",),
+    "`pulse notes`": lambda it: ("notes", it.id),
+    "`pulse issues`": lambda it: ("issues", it.id),
+    "`pulse check`": lambda it: ("check", it.id),
+    "`pulse schedule`": lambda it: ("schedule", it.id),
+    "`pulse settings`": lambda it: ("settings", it.id),
+    "`pulse autonomy`": lambda it: ("autonomy", it.id),
+    "`pulse metric show`": lambda it: ("metric", "show", it.id, "orders"),
+    "`pulse migrate`": lambda it: ("migrate", it.id, "--dry-run"),
+    "`pulse effect`": lambda it: ("effect", _export(it), "--since", it.today() - timedelta(20)),
+    "`pulse token`": lambda it: ("token", "reporter"),
+    "`pulse schema`": lambda it: ("schema", "plan"),
+}
+WRITES: dict[str, Line] = {
+    "`pulse record`": lambda it: ("record", it.id, "send", "--exit", 0),
+    "`pulse metric add`": lambda it: ("metric", "add", it.id, "orders", uuid4().int % 900),
+    "`pulse metric import`": lambda it: ("metric", "import", it.id, "orders", _export(it)),
+    "`pulse feedback`": lambda it: ("feedback", it.id, "Look at the weekends."),
+    "`pulse goals`": lambda it: ("goals", it.id, "--metric", "orders", "--target", 800 + uuid4().int % 900),
+    "`pulse reviewed`": lambda it: ("reviewed", it.id, "collect"),
+    "`pulse keep`": lambda it: ("keep", shop.repair_in_force(it).ref),
+    "`pulse undo`": lambda it: ("undo", shop.change(it)),
+    "`pulse init`": lambda it: ("init", mkdtemp(dir=it.folder.parent), "--command", "true", "--effects", "none"),
+    "`pulse doctor`": lambda it: ("doctor",),
+}
+FLOWS: dict[str, Line] = {
+    "`pulse run`, ten steps": _after(shop.settle, "run", "--route", "all"),
+    "`pulse now`, idle": _after(shop.settle, "now"),
+    "`pulse now`, a verdict and a breakdown": _after(_with_news, "now"),
+    "`pulse answer`, which runs a step": lambda it: ("answer", shop.ask(it), "approve"),
+}
+
+
+def with_a_model(model: ScriptedModel) -> dict[str, Line]:
+    def news(workflow: Workflow) -> None:
+        _with_news(workflow)
+        model.will([call("get_goal_metrics"), call("get_pulse_state", view="module")], [finish()])
+
+    def fault(workflow: Workflow) -> None:
+        issue, edit = shop.break_down(workflow)
+        model.will([call("repair", issue=issue.ref, summary="Either name.", edits=[edit.model_dump()])], [finish()])
+
+    return {"`pulse now`, with a model's turn": _after(news, "now"), "`pulse fix`, to a proof": _after(fault, "fix")}
+
+
+@contextmanager
+def seated_model() -> Iterator[ScriptedModel]:
+    with ScriptedModel() as model:
+        seat = {"PULSE_MODEL": "openai-chat:scripted", "OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": model.key}
+        with mock.patch.dict(os.environ, seat):
+            yield model
 
 
 if __name__ == "__main__":
-    main()
+    if sys.argv[1:2] not in (["reads"], ["writes"], ["flows"], ["model"]):
+        sys.exit(__doc__)
+    main(sys.argv[1])

@@ -13,23 +13,22 @@ from pathlib import Path
 
 import httpx
 
-from benchmarks.history import add_history
+from benchmarks.ages import every_age
 from benchmarks.timing import BIN, clean_home, report, running, side_by_side, wait_for
-from prefect_pulse.app.demo import sample
 from prefect_pulse.deployments import embedded
 
-ROUNDS = 15
+ROUNDS = 11
 EMPTY, STOCK = "empty flow, embedded server", "empty flow, stock `prefect server start`"
 
 
 def main() -> None:
     with clean_home() as folder, embedded.in_use() as url, stock_server(folder) as stock_url, ExitStack() as stack:
-        new, old = sample.set_up(folder / "new"), sample.set_up(folder / "old")
-        add_history(old, days=3653)
         ours = {"PREFECT_API_URL": url, "PREFECT_API_AUTH_STRING": embedded.credentials()}
         contenders = {
-            "idle pass, new workflow": stack.enter_context(caller(new.id, ours)),
-            "idle pass, ten years of history": stack.enter_context(caller(old.id, ours)),
+            f"idle pass, {age.name}": stack.enter_context(caller(age.workflow.id, ours | {"PULSE_HOME": str(age.home)}))
+            for age in every_age(folder)
+        }
+        contenders |= {
             EMPTY: stack.enter_context(caller("", ours)),
             STOCK: stack.enter_context(caller("", {"PREFECT_API_URL": stock_url})),
         }
@@ -58,7 +57,7 @@ def stock_server(folder: Path) -> Iterator[str]:
 @contextmanager
 def caller(workflow_id: str, server: Mapping[str, str]) -> Iterator[Callable[[], object]]:
     """A warm process for each contender, since Prefect's background workers keep to the first server they meet."""
-    words, pipe = [sys.executable, "-m", "benchmarks.idle_pass", workflow_id], subprocess.PIPE
+    words, pipe = [sys.executable, "-m", "benchmarks.idle_pass", "serve", workflow_id], subprocess.PIPE
     with subprocess.Popen(words, env={**os.environ, **server}, stdin=pipe, stdout=pipe, text=True) as process:
 
         def call() -> None:
@@ -94,4 +93,4 @@ def answer_calls(workflow_id: str) -> None:
 
 
 if __name__ == "__main__":
-    answer_calls(sys.argv[1]) if sys.argv[1:] else main()
+    answer_calls(sys.argv[2]) if sys.argv[1:2] == ["serve"] else main()

@@ -3,25 +3,24 @@
 uv run python -m benchmarks.request_size
 """
 
-import os
 from pathlib import Path
 
-from benchmarks.history import add_history
-from benchmarks.timing import clean_home, command
-from prefect_pulse.app.demo import sample
-from tests.scripted_model import ScriptedModel
+from benchmarks.ages import every_age
+from benchmarks.commands import seated_model
+from benchmarks.timing import clean_home, command, shared_server
 
 
 def main() -> None:
     prompts = sum(len(path.read_text()) for path in Path(__file__).parents[1].glob("flows/**/*.md"))
-    with clean_home() as folder, ScriptedModel() as model:
-        os.environ.update(PULSE_MODEL="openai-chat:scripted", OPENAI_BASE_URL=model.url, OPENAI_API_KEY=model.key)
+    with clean_home() as folder, shared_server(), seated_model() as model:
         command("pulse", "demo", folder / "new")()
-        old = sample.set_up(folder / "old")
-        add_history(old, days=3653)
-        command("pulse", "now", old.id)()
+        sizes = {"the demo": len(model.requests[0])}
+        for age in every_age(folder):
+            with age.current() as workflow:
+                command("pulse", "now", workflow.id, "--module", "goal-work")()
+            sizes[age.name] = len(model.requests[-1])
     print("| | characters |\n|---|--:|")
-    for name, size in zip(("the demo", "ten years of history"), map(len, model.requests), strict=True):
+    for name, size in sizes.items():
         print(f"| {name} | {size:,} |")
     print(f"| the prompts alone | {prompts:,} |")
 

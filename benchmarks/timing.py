@@ -1,7 +1,9 @@
 """What the benchmarks share: a clean home, and timing contenders side by side."""
 
+import argparse
 import os
 import platform
+import resource
 import signal
 import statistics
 import subprocess
@@ -10,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from prefect_pulse.deployments import embedded
@@ -18,11 +21,22 @@ from prefect_pulse.ledger import leases
 BIN = Path(sys.executable).parent
 
 
+@cache
+def options() -> argparse.Namespace:
+    """A benchmark may have arguments of its own too."""
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--only", default="", help="time only the rows whose names hold this")
+    parser.add_argument("--rounds", type=int)
+    parser.add_argument("--years", type=int, default=100, help="leave out longer histories")
+    parser.add_argument("--cpu", action="store_true", help="for a busy machine: count CPU time, which omits servers")
+    return parser.parse_known_args()[0]
+
+
 @contextmanager
 def clean_home() -> Iterator[Path]:
     """None of the caller's settings, state or keys. The embedded server is stopped at the end."""
     with tempfile.TemporaryDirectory(prefix="pulse-benchmark-", ignore_cleanup_errors=True) as folder:
-        path = os.environ["PATH"]
+        path = f"{BIN}{os.pathsep}{os.environ['PATH']}"
         os.environ.clear()
         os.environ.update(PATH=path, HOME=folder, PULSE_HOME=f"{folder}/home", TZ="UTC", DO_NOT_TRACK="1")
         os.environ.update(PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL="CRITICAL", PREFECT_SERVER_ANALYTICS_ENABLED="false")
@@ -44,18 +58,38 @@ def running(*command: str | Path, env: Mapping[str, str] | None = None, cwd: Pat
             os.killpg(process.pid, signal.SIGKILL)
 
 
+@contextmanager
+def shared_server() -> Iterator[None]:
+    """The embedded server of the clean home, which every other home then takes for its owner's."""
+    with embedded.in_use() as url:
+        os.environ.update(PREFECT_API_URL=url, PREFECT_API_AUTH_STRING=embedded.credentials())
+        yield
+
+
 def command(*words: object) -> Callable[[], object]:
-    return lambda: subprocess.run([BIN / str(words[0]), *map(str, words[1:])], check=True, capture_output=True)
+    def run() -> None:
+        line = [str(BIN / str(words[0])), *map(str, words[1:])]
+        if (ended := subprocess.run(line, stdin=subprocess.DEVNULL, capture_output=True, text=True)).returncode:
+            raise RuntimeError(f"{' '.join(line)} exited with {ended.returncode}.\n{ended.stdout}{ended.stderr}")
+
+    return run
 
 
 def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
+    clock = _cpu_time if options().cpu else time.perf_counter
+    start = clock()
     work()
-    return time.perf_counter() - start
+    return clock() - start
+
+
+def _cpu_time() -> float:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
 
 
 def side_by_side(contenders: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
     """Median seconds. They take turns, so that a busy moment falls on all alike, after one round to warm up."""
+    rounds = options().rounds or rounds
     times = [{name: seconds(work) for name, work in contenders.items()} for _ in range(rounds + 1)][1:]
     return {name: statistics.median(turn[name] for turn in times) for name in contenders}
 

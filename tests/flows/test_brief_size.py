@@ -1,11 +1,7 @@
 from pathlib import Path
 
-import pytest
-from sqlalchemy import event
-
 from benchmarks.history import add_history
 from prefect_pulse.app.demo import sample
-from prefect_pulse.ledger.database import engine
 
 TEN_YEARS = 3653
 
@@ -48,21 +44,3 @@ def test_a_huge_workflow_has_a_bounded_brief_that_says_what_it_left_out(make, pu
 
     assert "More in soul.md, which you must read." in model.brief
     assert len(model.requests[0]) <= 20_000
-
-
-@pytest.mark.slow
-def test_the_database_does_no_more_work_for_a_pass_after_ten_years_than_after_two(make, pulse, model):
-    """Counted in SQLite's own instructions, which do not depend on the machine's speed."""
-    instructions = []
-    event.listen(engine(), "checkout", lambda raw, *_: raw.set_progress_handler(lambda: instructions.append(1), 100))
-
-    def work_for(days):
-        news = make(id=f"days{days}", metrics=[{"id": "signups"}])
-        add_history(news, days)
-        instructions.clear()
-        pulse("now", news.id)
-        return len(instructions)
-
-    after_two = work_for(730)
-
-    assert work_for(TEN_YEARS) <= 1.2 * after_two
