@@ -24,7 +24,7 @@ BIN = Path(sys.executable).parent
 @cache
 def options() -> argparse.Namespace:
     """A benchmark may have arguments of its own too."""
-    parser = argparse.ArgumentParser()
+    parser = argparse.ArgumentParser(allow_abbrev=False)
     parser.add_argument("--only", default="", help="time only the rows whose names hold this")
     parser.add_argument("--rounds", type=int)
     parser.add_argument("--years", type=int, default=100, help="leave out longer histories")
