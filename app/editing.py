@@ -26,7 +26,10 @@ class Meaning(NamedTuple):
 
 
 STOP_MEANINGS: dict[Stop, Meaning] = {
-    "ask": Meaning("Ask first", "Pulse researches and prepares work, and asks before it runs any step."),
+    "ask": Meaning(
+        "Ask first",
+        "Pulse prepares work, and asks before it runs any step. A proven repair still takes effect, in a sandbox.",
+    ),
     "run": Meaning("Run steps", "Pulse may run steps that affect nothing outside the folder, and asks for the rest."),
     "edit": Meaning(
         "Edit workflow",
@@ -34,7 +37,8 @@ STOP_MEANINGS: dict[Stop, Meaning] = {
     ),
     "full": Meaning(
         "Full",
-        "Pulse may also send and publish. It still asks before a step that spends money, or whose effects are unknown.",
+        "Pulse may also send, publish, and write proven repairs into your scripts. "
+        "It still asks before a step that spends money, or whose effects are unknown.",
     ),
 }
 
@@ -75,8 +79,9 @@ class Draft:
 
 
 @contextmanager
-def editing(workflow: Workflow, title: str) -> Iterator[Draft]:
-    with files.turn_on(workflow.id) as folder:
+def editing(workflow: Workflow, title: str, settings_only: bool = False) -> Iterator[Draft]:
+    """An owner who turns Pulse off, or down, does not wait for a run to end."""
+    with files.out_of_turn(workflow.id, CONFIG) if settings_only else files.turn_on(workflow.id) as folder:
         draft = Draft(workflows.open_by_id(workflow.id))
         before = {CONFIG: draft.config_text, SOUL: draft.soul}
         yield draft
@@ -87,7 +92,7 @@ def editing(workflow: Workflow, title: str) -> Iterator[Draft]:
 
 
 def set_stop(workflow: Workflow, stop: Stop) -> Change | None:
-    with editing(workflow, f"Moved the slider to {stop}") as draft:
+    with editing(workflow, f"Moved the slider to {stop}", settings_only=True) as draft:
         draft.set_stop(stop)
     return draft.change
 
@@ -120,7 +125,7 @@ def set_settings(
 def _set_in_block(workflow: Workflow, title: str, values: Mapping[tuple[str, ...], JsonValue]) -> Change | None:
     if not (given := {place: value for place, value in values.items() if value is not None}):
         return None
-    with editing(workflow, title) as draft:
+    with editing(workflow, title, settings_only=True) as draft:
         for place, value in given.items():
             draft.set(("pulse", *place), value)
     return draft.change

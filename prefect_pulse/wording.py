@@ -31,6 +31,10 @@ def suggest(wrong: str, known: Iterable[str]) -> str:
     return f"Choose from: {clip(', '.join(names), 300)}." if names else "There are none."
 
 
+def without_suggestion(message: str) -> str:
+    return re.split(r' (?:Did you mean "|Choose from: )', message, maxsplit=1)[0]
+
+
 def listing(names: Sequence[str], most: int = 5) -> str:
     shown = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most else list(names)
     return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
-from prefect_pulse.errors import InputError, PulseError
+from prefect_pulse.errors import InputError, PulseError, Refused
 from prefect_pulse.ledger import changes, leases, outbox, workflows
 from prefect_pulse.ledger.database import writing
 from prefect_pulse.ledger.tables import Change
@@ -206,6 +206,15 @@ def _roll_back_unfinished(folder: Folder) -> None:
             outbox.raise_alarm(folder.workflow_id, _STUCK, f"Nothing can run. {error}")
             raise
         outbox.clear_alarm(folder.workflow_id, _STUCK)
+
+
+@contextmanager
+def out_of_turn(workflow_id: str, name: str) -> Iterator[Folder]:
+    """For one file that no run writes, when its owner should not have to wait for a run to end."""
+    with writing():  # No other write can begin or end meanwhile.
+        if any(name in change.files for change in changes.unfinished(workflow_id)):
+            raise Refused(f"Pulse is changing {name} itself, so nothing was saved. Try again in a moment.")
+        yield Folder(workflow_id, Path(workflows.registration(workflow_id).folder), holder="")
 
 
 def store_version(content: bytes | None, holder: str) -> str | None:

@@ -134,7 +134,7 @@ def _about(step: Step, workflow: Workflow) -> Iterator[str]:
         yield 'It has no "source", so its code cannot be seen. The owner can add one.'
     yield _how_it_is_proven(step, workflow)
     if step.secrets and step.hosts:
-        yield "You have none of its secrets, so an address that its code sends one to will refuse fetch_host."
+        yield "fetch_host sends no secret. Where the code sends one with a request, work from the log."
     for name in step.outputs[:3]:
         yield from (f"In its last good run, {name} had {it}" for it in shapes.earlier(workflow.id, step.id, name)[-1:])
     if users := [it.id for it in workflow.plan.steps if any(step in workflow.writers_of(need) for need in it.needs)]:

@@ -10,6 +10,7 @@ from prefect_pulse.ledger.tables import Change, ChangeState, Registration
 def begin(change: Change) -> Change:
     with writing() as session:
         session.add(change)
+        session.flush()
     return change
 
 

@@ -189,3 +189,13 @@ def test_a_port_in_use_is_passed_over_unless_it_was_asked_for(cli, monkeypatch):
     assert (host, port != taken) == ("127.0.0.1", True)
     assert [(reply.code, "Choose another" in reply.err) for reply in replies] == [(2, True)] * 3
     assert (cli("login").code, "pulse serve" in cli("login").err) == (1, True)
+
+
+def test_the_reporter_is_not_told_which_names_there_are(make, site):
+    make(id="confidential")
+
+    said = [
+        it.post("/api/workflows/x/fast-requests", json={"reason": "Now"}).text for it in (site.owner, site.reporter)
+    ]
+
+    assert ["confidential" in text for text in said] == [True, False]

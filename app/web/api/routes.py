@@ -10,7 +10,7 @@ from prefect_pulse.app.web.api import decisions, reports, upkeep, workflows
 from prefect_pulse.app.web.problems import Problem
 
 DESCRIPTION = (
-    'Send a token from pulse token in the header "Authorization: Bearer TOKEN". '
+    'Every request carries a token, which the command "pulse token" prints, as "Authorization: Bearer TOKEN". '
     'A request that fails gets {"detail": "…"}, with the cause and the remedy.'
 )
 TAGS = [
@@ -37,4 +37,5 @@ def document(request: Request) -> Response:
 
 @router.get("", include_in_schema=False)
 def reference(request: Request) -> Response:
-    return standalone.render("reference.html", **request.app.openapi())
+    origin = request.app.state.public_url or f"http://127.0.0.1:{request.url.port}"  # not the browser's private name
+    return standalone.render("reference.html", origin=origin, **request.app.openapi())

@@ -94,28 +94,24 @@ def undo(workflow: Opened, ref: str, force: Switch = False) -> str:
 
 @router.post("/settings/enabled")
 def turn_on_or_off(workflow: Opened, on: Switch = False) -> str:
-    owner.require_free_folder(workflow.id)
     editing.set_settings(workflow, enabled=on)
     return "Pulse is on." if on else "Pulse is off. Your workflow still runs as usual."
 
 
 @router.post("/settings/automatic")
 def run_automatically(workflow: Opened, module: Annotated[Module, Form()], on: Switch = False) -> str:
-    owner.require_free_folder(workflow.id)
     editing.set_settings(workflow, automatic={module: on})
     return f"{TITLES[module]} now runs {'whenever it is due' if on else 'only when you start it'}."
 
 
 @router.post("/settings/budget")
 def set_budget(workflow: Opened, per_pass: Dollars, per_month: Dollars) -> str:
-    owner.require_free_folder(workflow.id)
     editing.set_settings(workflow, per_pass_usd=per_pass, per_month_usd=per_month)
     return "The budget is saved."
 
 
 @router.post("/settings/autonomy")
 def move_slider(workflow: Opened, stop: Annotated[int, Form(ge=0, lt=len(STOPS))]) -> str:
-    owner.require_free_folder(workflow.id)
     editing.set_stop(workflow, list(STOPS)[stop])
     return f"Saved: {editing.STOP_MEANINGS[list(STOPS)[stop]].name}."
 
@@ -133,7 +129,6 @@ def set_schedule(
         raise InputError("Say when Pulse should run.")
     pinned = Weekly(days, at).cron if how == "weekly" and at else cron.strip() if how == "cron" else None
     zone = timezone.strip() if timezone.strip() not in ("", str(workflow.zone)) else None
-    owner.require_free_folder(workflow.id)
     editing.set_schedule(workflow, mode="fixed" if pinned else "self", cron=pinned, timezone=zone)
     return "The schedule is saved."
 
