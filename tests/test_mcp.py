@@ -105,6 +105,7 @@ def test_an_assistant_prepares_work_is_refused_an_outward_step_and_gets_the_summ
     assert model.requests == []
 
 
+@pytest.mark.slow
 def test_secrets_are_hidden_and_a_client_that_hangs_up_leaves_the_pass_incomplete(make, prefect, monkeypatch):
     monkeypatch.setenv("MAILER", SECRET)
     step = {"id": "show", "run": 'echo "using $MAILER"', "effects": "none", "secrets": ["MAILER"]}
@@ -128,6 +129,7 @@ def test_secrets_are_hidden_and_a_client_that_hangs_up_leaves_the_pass_incomplet
     assert news.unread(letter.id, by_model=True)
 
 
+@pytest.mark.slow
 def test_a_pass_left_idle_ends_as_incomplete_and_frees_its_lease(make, prefect):
     letter = make()
 

@@ -98,6 +98,7 @@ def test_an_edit_does_not_bless_a_step_that_changed_meanwhile_and_is_not_lost(ne
     assert pulse("status", news.id, "--json").json["did_for_you"][0]["status"] == "done"
 
 
+@pytest.mark.slow
 def test_a_kill_during_a_send_does_not_leave_the_draft_for_the_next_scheduled_run(news, pulse, spawn):
     (news.folder / "hold").touch()
     process = spawn("answer", "d1", "approve")
@@ -154,6 +155,7 @@ def test_what_was_refused_is_dropped_and_cannot_be_proposed_again_under_another_
     assert (status["needs_you"], status["did_for_you"], status["next_up"]) == ([], [], [])
 
 
+@pytest.mark.slow
 def test_an_answer_during_a_pass_is_applied_at_once_and_seen_by_the_next(news, pulse, spawn, model):
     model.will(lambda: [spawn("answer", "d1", "approve", "--note", "Lovely.").wait(), [finish()]][1])
     pulse("now", news.id, "--module", "goal-work")
@@ -187,6 +189,7 @@ def test_an_undeclared_step_can_be_declared_in_the_same_answer(make, pulse, mode
     assert (news.folder / "pulse/work/runs/r1/result").read_text() == "done\n"
 
 
+@pytest.mark.slow
 def test_feedback_is_news_and_stays_in_later_briefs(make, pulse, model):
     news = make()
     pulse("now", news.id)
@@ -200,6 +203,7 @@ def test_feedback_is_news_and_stays_in_later_briefs(make, pulse, model):
 
 
 @pytest.mark.parametrize("stop", ["ask", "full"])
+@pytest.mark.slow
 def test_mcp_tools_need_what_the_owner_marked_them_with(make, pulse, model, monkeypatch, stop):
     monkeypatch.setenv("CRM_TOKEN", "tok-of-the-crm")
     crm = {

@@ -19,6 +19,7 @@ def test_the_first_request_on_the_demo_is_at_most_14000_characters(pulse, model,
     assert len(model.requests[0]) <= 14_000
 
 
+@pytest.mark.slow
 def test_ten_years_and_a_100_mb_log_leave_the_first_request_at_most_20000_characters(pulse, model, tmp_path):
     demo = sample.set_up(tmp_path / "demo")
     add_history(demo, TEN_YEARS)

@@ -110,6 +110,7 @@ def list_files() -> str:
     return "No files."
 
 
+@pytest.mark.slow
 def test_a_model_that_loops_in_two_processes_never_passes_the_cap(make, pulse, model, monkeypatch, pytestconfig):
     monkeypatch.setenv("PULSE_MODEL", PRICED)
     monkeypatch.setenv("PYTHONPATH", str(pytestconfig.rootpath))

@@ -58,6 +58,7 @@ def test_a_rule_is_classified_once_in_the_ledger_and_only_a_choice_is_challenged
     assert model.tool_replies == ["boundary: Never spam.\nboundary: Only write about Python."]
 
 
+@pytest.mark.slow
 def test_a_kept_rule_comes_back_only_with_new_evidence_set_against_the_answer(news, pulse, model):
     pulse("answer", "d4", "keep", "--note", "It is our name.")
     fresh = {"evidence": "Now 60% better.", "since_answer": "The name need not change."}
@@ -105,6 +106,7 @@ def test_a_prompt_step_gets_the_variant_as_its_rule(make, pulse, model):
     assert [brief.splitlines()[-1] for brief in briefs] == ["- Write about Rust too.", "- Only write about Python."]
 
 
+@pytest.mark.slow
 def test_items_are_judged_once_on_their_date_and_say_when_they_share_a_result(make, pulse, model):
     news = make(metrics=[{"id": "signups", "fresh_for": "60d"}])
     signups(news, range(-120, 0), 100)
@@ -136,6 +138,7 @@ def test_items_are_judged_once_on_their_date_and_say_when_they_share_a_result(ma
     assert "judged as it was recorded" in model.tool_replies[0]
 
 
+@pytest.mark.slow
 def test_a_test_ends_at_its_first_bad_run(make, pulse, model):
     soul = "## Rules\n- [choice] Only write about Python. (user request, 2026-09-01)"
     news = make([PICK | {"run": 'test "$PULSE_PARAM_TOPIC" = python'}], soul=soul)

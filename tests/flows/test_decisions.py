@@ -57,6 +57,7 @@ def test_a_no_stands_until_the_facts_change(news, pulse, model):
     assert len(pulse("now", news.id, "--module", "goal-work", "--json").json["needs_you"]) == 1
 
 
+@pytest.mark.slow
 def test_an_answer_that_is_cut_off_is_never_repeated_without_asking(news, pulse, spawn):
     (news.folder / "hold").touch()
     process = spawn("answer", "d1", "approve")

@@ -112,6 +112,7 @@ def test_a_pass_on_an_unreadable_plan_fails_and_leaves_a_next_time(make, prefect
     assert "broken" in timer.next_pulse(news.id, news.config.pulse.schedule).reason
 
 
+@pytest.mark.slow
 def test_a_killed_pass_shows_as_crashed_and_keeps_its_working_note(make, pulse, spawn, model):
     news = make()
     note = call("record_pulse_result", result="running", note_only=True, review_note="Half way.")
@@ -128,6 +129,7 @@ def test_a_killed_pass_shows_as_crashed_and_keeps_its_working_note(make, pulse, 
     assert "This review did not finish. Half way." in model.brief
 
 
+@pytest.mark.slow
 def test_a_second_pass_queues_and_a_thinking_model_delays_no_run(make, pulse, spawn, model):
     news = make()
     seen = {}

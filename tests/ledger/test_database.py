@@ -30,6 +30,7 @@ def test_a_migrated_ledger_equals_the_tables():
         assert ScriptDirectory.from_config(configuration(connection)).get_current_head() == database.REVISION
 
 
+@pytest.mark.slow
 def test_several_commands_can_create_the_ledger_at_once(spawn):
     commands = [spawn("status") for _ in range(4)]
 

@@ -308,6 +308,7 @@ def test_a_notice_for_a_block_waits_for_a_process_that_has_a_server(make):
     assert (outbox.workflows_with_due(), outbox.alarms("news")) == (["news"], [])
 
 
+@pytest.mark.slow
 def test_a_new_decision_is_announced_once_and_is_still_answerable_in_later_processes(make, hook, prefect, spawn):
     news = make(soul="## Rules\n- Be brief.")
 
