@@ -16,9 +16,9 @@ from prefect_pulse.policy.runs import BAD
 from prefect_pulse.tasks import edits, files
 from prefect_pulse.tasks.inspection import inspect
 from prefect_pulse.tasks.repair import in_use
-from prefect_pulse.tasks.shelf import Shelved
 from prefect_pulse.wording import count, listing, one_line
 from prefect_pulse.workflow.folder import PLAN, SOUL, Workflow
+from prefect_pulse.workflow.reading import read_text
 
 
 @dataclass(frozen=True)
@@ -68,13 +68,15 @@ def _edit(action: actions.EditFile, workflow: Workflow, pass_id: int | None) -> 
     """No normal run meets a change before it has been tried: the folder is held, and a kill takes it back."""
     with files.turn_on(workflow.id) as folder:
         planned = assess(action, workflow)
-        with folder.standing_in({action.path: planned.after}, Shelved()):
+        with folder.standing_in({action.path: planned.after}):
             changed = workflows.open_by_id(workflow.id)
             harmless = takewhile(lambda step: changed.effects_of(step) == "none", planned.altered)
             tried = [step.id for step in harmless if planned.is_tried]
             trial = _run(actions.RunSteps(steps=tried, purpose="extra"), changed, pass_id) if tried else None
         if trial and trial.went_wrong:
             return Outcome(f"The change was tried and taken back. {trial.text}", went_wrong=True, run=trial.run)
+        if read_text(folder.path / action.path) != planned.before:
+            return Outcome(f"{action.path} was edited during the trial, and that edit stands.", went_wrong=True)
         change = folder.write(f"Changed {action.path}: {action.why}", {action.path: planned.after}, announced=True)
         if change is None:
             return Outcome(f"{action.path} is like that already.")

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -76,11 +76,16 @@ class Folder:
         return applied
 
     @contextmanager
-    def standing_in(self, contents: Contents, outputs: Shelved) -> Iterator[None]:
-        """Other contents for the length of the block. Afterwards they and the outputs are as they were, kill or not."""
+    def standing_in(self, contents: Contents, outputs: Shelved | None = None) -> Iterator[None]:
+        """Other contents for the length of the block. Afterwards they and the outputs are as they were, kill or not.
+
+        With no outputs, nothing runs in the folder meanwhile. So an edit is then the owner's, and stands.
+        """
         files = self._versions(contents)
         change = Change(workflow_id=self.workflow_id, title="Stood in for a run", files=files)
-        with self._shelving(change, outputs.model_copy(update={"stand_ins": list(map(self._real_name, files))})):
+        real = {kind: list(map(self._within, names)) for kind, names in (outputs or Shelved()).model_dump().items()}
+        shelved = Shelved.model_validate(real | {"stand_ins": list(map(self._real_name, files))})
+        with self._shelving(change, shelved, spare_edits=outputs is None):
             with _explained(f"write {listing(list(files))}", "Nothing was run."):
                 self._put({name: after for name, (_, after) in files.items()})
             yield
@@ -116,14 +121,14 @@ class Folder:
             drafts.remove_beside([*(confine(self.path, name) for name in change.files), *shelf.places()])
             found = {name: self._version(name) for name in change.files}
             self._put({name: before for name, (before, after) in change.files.items() if found[name] == after})
-            edited = {self._real_name(name) for name, pair in change.files.items() if found[name] not in pair}
+            edited = self._edited(change)
             earlier = {name: copy for name, copy in shelf.to_put_back().items() if name not in edited}
-            self._put_back_with_undo(earlier)
+            self._put_back_with_undo(earlier, "a run that was cut off", announced=True)
             shelf.put_back(earlier)
         changes.abandon(change)
 
     @contextmanager
-    def _shelving(self, change: Change, shelved: Shelved) -> Iterator[Shelf]:
+    def _shelving(self, change: Change, shelved: Shelved, spare_edits: bool = False) -> Iterator[Shelf]:
         """The change is never committed, so after a kill it is rolled back like any other."""
         shelf = self._shelf(changes.begin(change))
         try:
@@ -132,14 +137,24 @@ class Folder:
             yield shelf
         finally:
             with _explained("put back the earlier files", _TRIED_AGAIN):
-                shelf.put_back(shelf.to_put_back())
+                edited = self._edited(change)
+                earlier = {it: copy for it, copy in shelf.to_put_back().items() if not (spare_edits and it in edited)}
+                untouched = set(shelved.stand_ins) - edited
+                written = {name: copy for name, copy in earlier.items() if name not in untouched}
+                with suppress(PulseError):  # On a full disk, putting back comes before keeping.
+                    self._put_back_with_undo(written, "an extra run", announced=bool(edited))
+                shelf.put_back(earlier)
             changes.abandon(change)
 
     def _shelf(self, change: Change) -> Shelf:
-        return Shelf(self.path, journal() / change.ref)
+        return Shelf(self.path, journal() / "shelves" / change.ref)
 
-    def _put_back_with_undo(self, earlier: Mapping[str, Path | None]) -> None:
-        """Nothing tells what a killed run wrote from what the owner has written since, so that can be had back."""
+    def _edited(self, change: Change) -> set[str]:
+        """The files that hold neither what the change found nor what it wrote."""
+        return {self._real_name(name) for name, pair in change.files.items() if self._version(name) not in pair}
+
+    def _put_back_with_undo(self, earlier: Mapping[str, Path | None], run: str, announced: bool) -> None:
+        """Nothing tells what a run wrote from what the owner has written meanwhile, so that can be had back."""
 
         def can_be_journalled(name: str) -> bool:
             target = self.path / name
@@ -149,8 +164,8 @@ class Folder:
 
         small = {name: copy for name, copy in earlier.items() if can_be_journalled(name)}
         contents = {name: copy.read_bytes() if copy else None for name, copy in small.items()}
-        title = "Put back the outputs as they were before a run that was cut off."
-        self.write(title, contents, announced=True, by_owner=True)  # What comes back is no writing of Pulse's.
+        title = f"Put back the outputs as they were before {run}."
+        self.write(title, contents, announced=announced, by_owner=True)  # What comes back is no writing of Pulse's.
 
     def _versions(self, contents: Contents) -> dict[str, list[str | None]]:
         try:
@@ -168,6 +183,12 @@ class Folder:
 
     def _real_name(self, name: str) -> str:
         return str(confine(self.path, name).relative_to(self.path))
+
+    def _within(self, name: str) -> str:
+        """Its real name, unless it is a link that leads out of the folder."""
+        with suppress(Refused):
+            return self._real_name(name)
+        return name
 
     def _read(self, name: str) -> bytes | None:
         target = confine(self.path, name)

@@ -34,11 +34,14 @@ BLOCK_PREFIX = "pulse-notifier/"
 PATIENCE_SECONDS = 15.0
 MOST_SENT_SINGLY = 10
 """More than this, as after an outage, go as one message."""
+TRIES_OF_SEVERAL = {"refused": 4, "unreached": 12}
+"""At an address with several recipients, of whom some may be getting every try."""
 REPEAT = "This may be a repeat: an earlier try to send it was not confirmed."
 
 _LONGEST_TITLE, _LONGEST_BODY = 200, 8000
 _MOST_AT_ONCE = 16
 _GATEWAY_GAVE_UP = ("502", "504")
+_REFUSED = re.compile(r"answered 4(?!29)")
 _MENTION = re.compile(r"(?<!\w)@(?=[\w&!])|@(?=everyone|here\b)|<(?=[!#])")
 _overheard: ContextVar[list[str] | None] = ContextVar("overheard", default=None)
 
@@ -67,6 +70,10 @@ class _TurnedAway(PulseError):
     """The service has said no. After any other failure, the message may have arrived."""
 
 
+class _Declined(_TurnedAway):
+    """Its no may be about this one message, so the next is worth trying."""
+
+
 @dataclass(frozen=True)
 class _Address:
     place: str
@@ -83,6 +90,11 @@ class _Address:
     def service(self) -> str:
         return str(self._apprise[0].service_name)
 
+    @property
+    def has_several_recipients(self) -> bool:
+        """Then a failure may be that of one alone, and apprise does not say which."""
+        return not self.problem and "_apprise" in vars(self) and len(self._apprise[0]) > 1
+
     def send(self, title: str, body: str) -> None:
         with _off_the_record() as said:
             result = self._apprise.notify(body, title, body_format="text", timeout=PATIENCE_SECONDS)
@@ -90,7 +102,9 @@ class _Address:
             # Only the status is taken from what apprise says, since the rest can quote the URL.
             status = re.search(r"error=([1-5]\d\d)\b", " ".join(said))
             cause = f"answered {status[1]}" if status else "could not be reached, or refused the message"
-            kind = _TurnedAway if status and status[1] not in _GATEWAY_GAVE_UP else PulseError
+            kind = PulseError
+            if status and status[1] not in _GATEWAY_GAVE_UP and not self.has_several_recipients:
+                kind = _Declined if _REFUSED.match(cause) else _TurnedAway
             raise kind(f"{self.place} ({self.service}) {cause}. Check that address.")
 
     @cached_property
@@ -182,7 +196,8 @@ def _attempt(workflow_id: str, notices: Sequence[Notice]) -> None:
 
 
 def _send_missing(audience: _Audience, address: _Address, notices: Sequence[Notice]) -> str | None:
-    """Returns the problem, if any. It stops at the first, so a stalled address is waited for only once."""
+    """Returns the problem, if any. A stalled address is waited for only once."""
+    problem = None
     missing = [notice for notice in notices if address.key not in notice.delivered_to]
     for batch in [missing] if len(missing) > MOST_SENT_SINGLY else [[notice] for notice in missing]:
         if len(batch) == 1:
@@ -196,11 +211,19 @@ def _send_missing(audience: _Audience, address: _Address, notices: Sequence[Noti
             address.send(*audience.message(title, f"{REPEAT}\n\n{body}" if unconfirmed else body, link))
         except _TurnedAway as error:
             outbox.mark_refused([notice for notice in batch if notice.id not in unconfirmed], address.key)
-            return str(error)
+            problem = str(error)
+            if not isinstance(error, _Declined):
+                break
         except PulseError as error:
-            return str(error)
-        outbox.mark_delivered(batch, address.key)
-    return None
+            problem = str(error)
+            if not address.has_several_recipients:
+                break
+            most = TRIES_OF_SEVERAL["refused" if _REFUSED.search(problem) else "unreached"]
+            outbox.mark_delivered([notice for notice in batch if notice.attempts + 1 >= most], address.key)
+            problem += " With one recipient to an address, one that fails holds up no other."
+        else:
+            outbox.mark_delivered(batch, address.key)
+    return problem
 
 
 def _as_far_as_readable(workflow_id: str) -> Workflow | None:

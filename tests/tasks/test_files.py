@@ -2,12 +2,15 @@ import os
 import signal
 import subprocess
 import sys
+from itertools import count
 
 import pytest
 
 from prefect_pulse.errors import PulseError, Refused
 from prefect_pulse.tasks import files
 from prefect_pulse.tasks.sandbox.scratch import Scratch
+from prefect_pulse.tasks.shelf import Shelved
+from prefect_pulse.workflow.folder import digest
 
 BEFORE = {"a.txt": "old a", "b.txt": "old b"}
 PATCH = {"a.txt": b"new a", "b.txt": None, "c.txt": b"new c"}
@@ -121,3 +124,36 @@ def test_text_is_written_in_the_encoding_that_the_file_has(make, encoding):
     write(news, {"soul.md": "Be naïve."})
 
     assert (news.folder / "soul.md").read_bytes() == "Be naïve.".encode(encoding)
+
+
+def test_the_owners_edit_during_a_trial_stands(make):
+    news = make(files={"prompt.md": "old"})
+
+    with files.turn_on(news.id) as folder, folder.standing_in({"prompt.md": "on trial"}):
+        (news.folder / "prompt.md").write_text("mine")
+
+    assert (news.folder / "prompt.md").read_text() == "mine"
+
+
+def test_what_is_put_back_after_an_extra_run_can_be_had_again_and_a_link_stays_a_link(make, cli):
+    news = make(files={"out/a.txt": "a", "real.txt": "real"})
+    (news.folder / "link.txt").symlink_to("real.txt")
+
+    with files.turn_on(news.id) as folder, folder.standing_in({}, Shelved(paths=["out", "link.txt"])):
+        (news.folder / "out/notes.txt").write_text("mine")
+        (news.folder / "link.txt").write_text("extra")
+
+    assert ((news.folder / "link.txt").is_symlink(), (news.folder / "real.txt").read_text()) == (True, "real")
+    assert not (news.folder / "out/notes.txt").exists()
+    assert (cli("undo", "c2").code, (news.folder / "out/notes.txt").read_text()) == (0, "mine")
+
+
+def test_a_shelf_shares_no_folder_with_the_earlier_versions(make, cli):
+    earlier = next(text for number in count() if digest(text := f"letter {number}").startswith("c2"))
+    news = make(files={"letter.txt": earlier})
+    write(news, {"letter.txt": "new"})
+
+    with files.turn_on(news.id) as folder, folder.standing_in({"other.txt": "x"}):
+        pass
+
+    assert (cli("undo", "c1").code, (news.folder / "letter.txt").read_text()) == (0, earlier)

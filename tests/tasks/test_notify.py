@@ -30,9 +30,10 @@ class Webhook(BaseHTTPRequestHandler):
         message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.asked += 1
         self.server.awake.wait()
-        if self.server.status == 200:
+        status = 403 if "refused" in (message.get("topic"), message["message"].split()[-1]) else self.server.status
+        if status == 200:
             self.server.got.append((message["title"], message["message"]))
-        self.send_response(self.server.status)
+        self.send_response(status)
         self.end_headers()
 
     def log_message(self, *_):
@@ -95,6 +96,29 @@ def test_a_notice_is_sent_once_under_its_workflows_label(make, hook):
     deliver()
 
     assert hook.got == [("Weekly news: Needs you: send it?", "The draft is ready.")]
+
+
+def test_a_notice_that_is_refused_holds_up_no_other(make, hook):
+    make()
+    outbox.post("news", "a", "First", "refused")
+    outbox.post("news", "b", "Second")
+
+    deliver()
+
+    assert titles(hook) == ["news: Second"]
+
+
+def test_one_bad_recipient_of_several_gets_the_others_only_a_few_repeats_that_say_so(make, listen, wait):
+    server = listen()
+    make(notify={"to": [f"ntfy://127.0.0.1:{server.port}/good/refused?mode=private&image=no"]})
+    outbox.post("news", "a", "Hello")
+
+    for _ in range(8):
+        deliver()
+        wait(hours=2)
+
+    assert [notify.REPEAT in body for _, body in server.got] == [False, True, True, True]
+    assert "one recipient to an address" in outbox.alarms("news")[0].title
 
 
 def test_fifty_failures_are_one_notice(make, hook):
