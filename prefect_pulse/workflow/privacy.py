@@ -47,7 +47,7 @@ class Privacy:
         return (
             any(part.startswith(".") for part in relative.parts)
             or path == self._env_file
-            or self._globs.match_file(_pattern_path(path, self._folder))
+            or (bool(self._globs.patterns) and self._globs.match_file(_pattern_path(path, self._folder)))
         )
 
     def public_files(self, skip: str | None = None) -> Iterator[Path]:
@@ -88,7 +88,8 @@ class Privacy:
         """The ignore files that apply in a directory, nearest first."""
         if directory not in self._rules:
             outer = self._repository_rules() if directory == self._folder else self._rules_in(directory.parent)
-            self._rules[directory] = [(directory, _read_patterns(directory / ".gitignore")), *outer]
+            every = [(directory, _read_patterns(directory / ".gitignore")), *outer]
+            self._rules[directory] = [(base, spec) for base, spec in every if spec.patterns]
         return self._rules[directory]
 
     def _repository_rules(self) -> list[Rules]:
