@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from stat import S_ISREG
 
 from prefect_pulse.policy.patchable import MAX_BYTES
 from prefect_pulse.tasks.sandbox.scratch import copy_public, lay_over, spare_folder
@@ -21,16 +22,20 @@ _SETTINGS = {".toml", ".yaml", ".yml", ".ini", ".cfg", ".conf", ".env", ".json"}
 @contextmanager
 def clean_copy(workflow: Workflow, code: Codebase, secrets: Secrets) -> Iterator[Path]:
     """A step's declared data is left as it is, since blanking that would change what the step makes of it."""
-    data = [name for step in workflow.plan.steps for name in (*step.needs, *step.outputs)]
+    names = {name for step in workflow.plan.steps for name in (*step.needs, *step.outputs)}
     with spare_folder() as copy:
+        data = {copy / name for name in names}
         for file in copy_public(workflow, code.root, code.privacy, copy):
-            is_data = any(file.is_relative_to(copy / name) for name in data)
-            may_hold_one = is_code(file.name) or (file.suffix in _SETTINGS and not is_data)
-            if may_hold_one and file.stat().st_size <= MAX_BYTES and secrets.blank(raw := file.read_bytes()) != raw:
-                file.unlink()  # It may be read-only.
-                file.write_bytes(secrets.blank(raw))
-                shutil.copystat(code.root / file.relative_to(copy), file)
+            if is_code(file.name) or (file.suffix in _SETTINGS and data.isdisjoint((file, *file.parents))):
+                _blank(file, code.root / file.relative_to(copy), secrets)
         yield copy
+
+
+def _blank(file: Path, original: Path, secrets: Secrets) -> None:
+    if file.stat().st_size <= MAX_BYTES and (blanked := secrets.blank(raw := file.read_bytes())) != raw:
+        file.unlink()  # It may be read-only.
+        file.write_bytes(blanked)
+        shutil.copystat(original, file)
 
 
 @contextmanager
@@ -54,6 +59,6 @@ def with_credentials_blanked(folder: Path, copy: Path, files: Stamps) -> list[st
 
 def stamps(copy: Path) -> Stamps:
     """Of its plain files. A link that sandboxed code has made could lead anywhere, so none is followed."""
-    paths = (Path(folder, name) for folder, _, names in os.walk(copy) for name in names)
-    stats = {path: path.lstat() for path in paths if not path.is_symlink() and path.is_file()}
-    return {str(path.relative_to(copy)): (stat.st_ctime_ns, stat.st_size) for path, stat in stats.items()}
+    paths = (f"{folder}/{name}" for folder, _, names in os.walk(copy) for name in names)
+    stats = {path.removeprefix(f"{copy}/"): os.lstat(path) for path in paths}
+    return {name: (it.st_ctime_ns, it.st_size) for name, it in stats.items() if S_ISREG(it.st_mode)}
