@@ -5,8 +5,8 @@ from importlib.resources import files
 from prefect_pulse.flows import seat
 from prefect_pulse.flows.actions import attempt
 from prefect_pulse.flows.goal_work.follow_up import check_items
-from prefect_pulse.flows.goal_work.rules import ask_about_unconfirmed_rules
 from prefect_pulse.flows.review import Review, module_flow
+from prefect_pulse.flows.unconfirmed_rules import ask_about_unconfirmed_rules
 from prefect_pulse.ledger import changes, news, reviews, rule_tests, work_items
 from prefect_pulse.ledger.reviews import Result
 from prefect_pulse.ledger.views import measures

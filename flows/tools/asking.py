@@ -8,9 +8,9 @@ from pydantic import Field
 from prefect_pulse import clock
 from prefect_pulse.errors import Refused
 from prefect_pulse.flows.actions import ask
-from prefect_pulse.flows.goal_work.rules import ask_about_unconfirmed_rules
 from prefect_pulse.flows.review import Review
 from prefect_pulse.flows.tools.text import Params, Sentences, Title
+from prefect_pulse.flows.unconfirmed_rules import ask_about_unconfirmed_rules
 from prefect_pulse.ledger import decisions, reviews, rule_tests, rules
 from prefect_pulse.ledger.tables import Decision
 from prefect_pulse.ledger.views import measures
