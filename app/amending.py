@@ -48,6 +48,15 @@ def amend(decision: Decision, option_id: str, amendment: Amendment, workflow: Wo
         decisions.amend(decision, question, binding if held else "changed")
 
 
+def undeclared(action: Action | None, workflow: Workflow) -> list[str]:
+    """The steps that it runs, or the tool that it calls, whose effects the owner has yet to declare."""
+    if isinstance(action, RunSteps):
+        return [step.id for step in workflow.plan.steps if step.id in action.steps and step.effects is None]
+    if isinstance(action, CallTool) and (server := workflow.config.mcp_servers.get(action.server)):
+        return [action.tool] * (server.effects_of(action.tool) is None)
+    return []
+
+
 def _with_runs(action: Action, runs: int) -> Action:
     if not isinstance(action, StartTest) or not 1 <= runs <= MOST_TEST_RUNS:
         raise InputError(f'--runs goes with the answer "test", and is from 1 to {MOST_TEST_RUNS}.')
@@ -65,12 +74,11 @@ def _with_draft(action: Action, text: bytes, decision: Decision, workflow: Workf
 
 
 def _declared(action: Action, effects: Effects, workflow: Workflow) -> dict[str, str]:
-    if isinstance(action, CallTool) and workflow.config.server(action.server).effects_of(action.tool) is None:
+    names = undeclared(action, workflow)
+    if len(names) != 1:
+        raise InputError("--declare goes with the approval of one step or tool that does not declare its effects.")
+    if isinstance(action, CallTool):
         place = ("mcp_servers", action.server, "tools", action.tool)
         return {CONFIG: set_value(workflow.text(CONFIG), place, effects)}
-    steps = workflow.plan.steps
-    named = action.steps if isinstance(action, RunSteps) else []
-    undeclared = [index for index, step in enumerate(steps) if step.id in named and step.effects is None]
-    if len(undeclared) != 1:
-        raise InputError("--declare goes with the approval of one step or tool that does not declare its effects.")
-    return {PLAN: set_value(workflow.text(PLAN), ("steps", undeclared[0], "effects"), effects)}
+    index = [step.id for step in workflow.plan.steps].index(names[0])
+    return {PLAN: set_value(workflow.text(PLAN), ("steps", index, "effects"), effects)}

@@ -1,36 +1,31 @@
 """What an owner can do. Every way in calls these; each checks its input before it starts anything."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import BinaryIO, NoReturn
 
 from prefect_pulse.app import background
-from prefect_pulse.app.amending import Amendment, amend
+from prefect_pulse.app.amending import Amendment
+from prefect_pulse.app.answering import see_applied, write_answer
 from prefect_pulse.deployments.connection import connected
-from prefect_pulse.deployments.launch import Ended, is_served, launch
+from prefect_pulse.deployments.launch import Ended, launch
 from prefect_pulse.errors import InputError, PulseError, Refused
 from prefect_pulse.ledger import decisions, feedback, leases, passes, recovery, runs, serving, timer, workflows
-from prefect_pulse.ledger.tables import Decision, DecisionState, Pass, Run
-from prefect_pulse.policy.actions import SetRule
+from prefect_pulse.ledger.tables import Decision, Pass, Run
 from prefect_pulse.policy.modules import Module
 from prefect_pulse.policy.permissions import check_parameters
 from prefect_pulse.policy.redaction import Redactor
 from prefect_pulse.policy.runs import Verdict
 from prefect_pulse.policy.schedule import NextPulse
-from prefect_pulse.tasks import edits
 from prefect_pulse.tasks.after_run import follow
 from prefect_pulse.tasks.inspection import fingerprint
 from prefect_pulse.tasks.notify import deliver
 from prefect_pulse.tasks.process import describe_exit
 from prefect_pulse.tasks.secrets import Secrets
 from prefect_pulse.tasks.steps.evidence import Evidence
-from prefect_pulse.workflow.deployments import ANSWER, FIX, PASS, RUN
+from prefect_pulse.workflow.deployments import FIX, PASS, RUN
 from prefect_pulse.workflow.folder import Workflow
 from prefect_pulse.workflow.plan import Parameters
-
-TRIGGER_PATIENCE_SECONDS = 8
-"""While `pulse serve` is up, a trigger applies an answer. If none has begun by then, the command does."""
 
 
 def run(workflow: Workflow, route: str | None = None, step: str | None = None, params: Parameters | None = None) -> Run:
@@ -105,8 +100,8 @@ def answer(ref: str, option: str, note: str | None = None, amendment: Amendment 
     decision = decisions.get(ref)
     workflow = workflows.open_by_id(decision.workflow_id)
     with connected():
-        _write_answer(decision, workflow, option, note, amendment)
-        _see_applied(decision.ref, workflow)
+        write_answer(decision, workflow, option, note, amendment)
+        see_applied(decision.ref, workflow)
     return decisions.get(ref)
 
 
@@ -117,8 +112,8 @@ def start_answer(ref: str, option: str, note: str | None = None, amendment: Amen
     if amendment:
         require_free_folder(workflow.id)
     with connected():
-        answered = _write_answer(decision, workflow, option, note, amendment)
-        background.start(f"answer/{decision.ref}", lambda: _see_applied(decision.ref, workflow))
+        answered = write_answer(decision, workflow, option, note, amendment)
+        background.start(f"answer/{decision.ref}", lambda: see_applied(decision.ref, workflow))
     return answered
 
 
@@ -146,34 +141,6 @@ def _start_review(workflow: Workflow, review: Callable[[], object]) -> None:
     _require_enabled(workflow)
     if is_reviewing(workflow.id) or not background.start(leases.review_lease(workflow.id), review):
         raise Refused("Pulse is looking at this workflow already. Try again when it has finished.")
-
-
-def _write_answer(
-    decision: Decision, workflow: Workflow, option: str, note: str | None, amendment: Amendment | None
-) -> Decision:
-    note = Secrets(workflow).redact(note) if note else None
-    action = decision.option(option).action
-    if decision.state == "open" and isinstance(action, SetRule) and action.how == "reword" and note:
-        edits.edited_soul(workflow, action.with_note(note))  # refuses wording that could not be saved
-    if amendment:
-        decisions.check_note(decision.option(option), note)  # before anything is written
-        amend(decision, option, amendment, workflow)
-    return decisions.answer(decision.ref, option, note)
-
-
-def _see_applied(ref: str, workflow: Workflow) -> None:
-    if not (is_served(workflow) and _leaves(ref, "answered", TRIGGER_PATIENCE_SECONDS)):
-        launch(ANSWER, workflow, decision=ref)
-    while not _leaves(ref, "applying", seconds=1):
-        recovery.sweep(workflow.id)
-
-
-def _leaves(ref: str, state: DecisionState, seconds: float) -> bool:
-    """Whether the decision moves on from a state within this time."""
-    deadline = time.monotonic() + seconds
-    while (stays := decisions.get(ref).state == state) and time.monotonic() < deadline:
-        time.sleep(0.1)
-    return not stays
 
 
 def _require_enabled(workflow: Workflow) -> None:
