@@ -15,7 +15,6 @@ from prefect_pulse.ledger.tables import Decision, Pass, Run
 from prefect_pulse.policy.modules import Module
 from prefect_pulse.policy.permissions import check_parameters
 from prefect_pulse.policy.redaction import Redactor
-from prefect_pulse.policy.runs import Verdict
 from prefect_pulse.policy.schedule import NextPulse
 from prefect_pulse.tasks.after_run import follow
 from prefect_pulse.tasks.inspection import fingerprint
@@ -86,8 +85,7 @@ def record(workflow: Workflow, step_id: str, exit_code: int, log: BinaryIO | Non
         while log and (piece := log.read(1 << 20)):
             evidence.feed(piece)
         evidence.close()
-        trouble = describe_exit(exit_code)
-        result = evidence.result(evidence.explain(trouble) if trouble else Verdict("ok"))
+        result = evidence.result_of_exit(describe_exit(exit_code))
         recorded = runs.record_whole(workflow, step.id, fingerprint(workflow, step), result)
         follow(workflow, recorded)
         if not serving.services():

@@ -67,7 +67,7 @@ def name_upcoming_runs(client: SyncPrefectClient, workflow_id: str, deployed: De
 
 
 def undeploy(workflow_id: str) -> None:
-    with get_client(sync_client=True) as client, leases.held(f"deploy/{workflow_id}"):
+    with get_client(sync_client=True) as client, leases.held(leases.deploy_lease(workflow_id)):
         for deployment in filter(None, (deployment_of(client, name, workflow_id) for name in MODULES)):
             client.delete_resource_owned_automations(f"prefect.deployment.{deployment.id}")
             client.delete_deployment(deployment.id)

@@ -9,9 +9,8 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 import httpx
 
@@ -19,6 +18,7 @@ from prefect_pulse.errors import InputError, PulseError
 from prefect_pulse.ledger import leases
 from prefect_pulse.ledger.database import writing
 from prefect_pulse.settings import home
+from prefect_pulse.tasks import drafts
 
 SERVER_LEASE = f"server/{socket.gethostname()}"
 USER_LEASE = f"server-user/{socket.gethostname()}"
@@ -45,7 +45,7 @@ def ask_for_port(port: int) -> None:
     except (OSError, OverflowError):
         raise InputError(f"Port {port} is taken, or is not a port. Choose another.") from None
     with writing():
-        if server and any(lease.name.startswith(USER_LEASE) for lease in leases.all_live()):
+        if server and has_users():
             raise InputError(
                 f"The embedded server is in use at {server.detail}. Stop what uses it, or drop --prefect-port."
             )
@@ -63,11 +63,7 @@ def credentials() -> str:
     """The server's "user:password", made on first use."""
     path = password_file()
     if not path.exists():
-        # A link appears whole, and only the first of several processes gets to make it.
-        with NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
-            draft.write(f"pulse:{secrets.token_urlsafe(24)}")
-            draft.flush()
-            path.hardlink_to(draft.name)
+        drafts.create_once(path, f"pulse:{secrets.token_urlsafe(24)}")
     return path.read_text().strip()
 
 
@@ -76,6 +72,10 @@ def in_use() -> Iterator[str]:
     """Gives the server's API address, and keeps the server up until the block ends."""
     with leases.held(leases.own_lease(USER_LEASE)):
         yield running_server()
+
+
+def has_users() -> bool:
+    return any(lease.name.startswith(USER_LEASE) for lease in leases.all_live())
 
 
 def running_server() -> str:

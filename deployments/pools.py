@@ -61,7 +61,7 @@ def assign(workflow_id: str, place: Place | None) -> None:
     """With no place, the runners of `pulse serve` have the workflow again."""
     whereabouts.claim(workflow_id)
     deployed = register(workflow_id)
-    with get_client(sync_client=True) as client, leases.held(f"deploy/{workflow_id}"):
+    with get_client(sync_client=True) as client, leases.held(leases.deploy_lease(workflow_id)):
         for flow, deployment in read_all(client, deployed).items():
             _move(client, deployment, *((place.pool, place.queue_of(flow)) if place else (None, None)))
     whereabouts.note_redeployed(workflow_id)

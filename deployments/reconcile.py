@@ -29,7 +29,7 @@ FIRST_SAMPLE_HOUR = 5
 
 def register(workflow_id: str) -> Deployed:
     """Brings the deployments, schedules and timer up to date. Files that cannot be read leave them as they were."""
-    with get_client(sync_client=True) as client, leases.held(f"deploy/{workflow_id}"):
+    with get_client(sync_client=True) as client, leases.held(leases.deploy_lease(workflow_id)):
         if workflows.registration(workflow_id).forgotten:
             return {}
         try:

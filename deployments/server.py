@@ -12,7 +12,7 @@ from sqlalchemy import Engine, event
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from prefect_pulse.deployments.embedded import SERVER_LEASE, USER_LEASE, credentials, port_file, prefect_home
+from prefect_pulse.deployments.embedded import SERVER_LEASE, credentials, has_users, port_file, prefect_home
 from prefect_pulse.ledger import leases
 from prefect_pulse.ledger.database import Unavailable, writing
 from prefect_pulse.settings import settings
@@ -97,7 +97,7 @@ def _exit_when_idle(server: uvicorn.Server, activity: Activity, holder: str) -> 
             os._exit(0)
         # A command takes its lease before it looks for the server, so it is either seen here or starts a new one.
         with suppress(Unavailable), writing():
-            if any(lease.name.startswith(USER_LEASE) for lease in leases.all_live()):
+            if has_users():
                 activity.last = time.monotonic()
             elif time.monotonic() - activity.last > idle:
                 leases.release(holder)

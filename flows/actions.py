@@ -32,9 +32,11 @@ def attempt(action: Action, review: Review, why: str = "", key: str | None = Non
     if reason := reason or _history_asks(key, workflow):
         decision = ask(_approval(action, why, reason, key), review)
         return Outcome(f"Not done, because {reason}. The owner is asked in {decision.ref}.", decision=decision)
-    _count(action, review, why)
+    if isinstance(action, RunSteps):
+        _check_step_cap(action, review)
     if not _is_outward(action, workflow):
         return execute(action, workflow, review.row.pass_id)
+    _count_outward(action, review, why)
     marks.advance(workflow.id, _UNKNOWN + key, "begun")
     outcome = execute(action, workflow, review.row.pass_id)
     marks.advance(workflow.id, _UNKNOWN + key, "begun" if outcome.went_wrong else "ended")
@@ -76,18 +78,20 @@ def _plainest(action: RunSteps, workflow: Workflow) -> RunSteps:
     return action.model_copy(update={"params": dict(sorted(differing.items()))})
 
 
-def _count(action: Askable, review: Review, why: str) -> None:
-    """Holds the cap on what one pass does. What reaches outside is recorded first, in case it is cut off."""
-    workflow, pass_id = review.workflow, review.row.pass_id
-    cap, key = workflow.config.pulse.budget.per_pass_step_runs, f"outward/{review.row.started_at}"
-    if isinstance(action, RunSteps) and runs.steps_run_in(pass_id) + len(action.steps) > cap:
+def _check_step_cap(action: RunSteps, review: Review) -> None:
+    cap = review.workflow.config.pulse.budget.per_pass_step_runs
+    if runs.steps_run_in(review.row.pass_id) + len(action.steps) > cap:
         raise Refused(f"A pass runs at most {cap} steps (per_pass_step_runs).")
-    if _is_outward(action, workflow):
-        if changes.times(workflow.id, key) >= cap:
-            raise Refused(f"A pass does at most {cap} outward things (per_pass_step_runs).")
-        changes.note_act(
-            workflow.id, review.secrets.redact(f"Unasked, as Full allows: {_name(action)}. {why}".strip()), key
-        )
+
+
+def _count_outward(action: Askable, review: Review, why: str) -> None:
+    """What reaches outside has the same cap. It is recorded first, in case it is cut off."""
+    workflow = review.workflow
+    cap, key = workflow.config.pulse.budget.per_pass_step_runs, f"outward/{review.row.started_at}"
+    if changes.times(workflow.id, key) >= cap:
+        raise Refused(f"A pass does at most {cap} outward things (per_pass_step_runs).")
+    title = f"Unasked, as Full allows: {_name(action)}. {why}".strip()
+    changes.note_act(workflow.id, review.secrets.redact(title), key)
 
 
 def _is_outward(action: Action, workflow: Workflow) -> bool:

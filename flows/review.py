@@ -9,10 +9,10 @@ from prefect.client.schemas import State
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
-from prefect_pulse.errors import Cancelled, PulseError
+from prefect_pulse.errors import Cancelled, PulseError, Refused
 from prefect_pulse.ledger import platform_register, reviews, tables, workflows
 from prefect_pulse.ledger.reviews import Result
-from prefect_pulse.policy.modules import TITLES, Module
+from prefect_pulse.policy.modules import SUBFLOWS, TITLES, Module
 from prefect_pulse.tasks.progress import say
 from prefect_pulse.tasks.secrets import Secrets
 from prefect_pulse.wording import one_line
@@ -40,6 +40,11 @@ class Review:
     def secrets(self) -> Secrets:
         return Secrets(self.workflow)
 
+    def refuse_credentials(self, text: str, noun: str) -> None:
+        """For what would be stored or sent as it is, where hiding a part would change its meaning."""
+        if self.secrets.redact(text) != text:
+            raise Refused(f"That {noun} holds something like a credential.")
+
 
 def module_flow(module: Module) -> Callable[[Callable[[Review], None]], Flow[[str, int], State[None]]]:
     """Makes a module a subflow that runs when the Gate found it due. If it fails, the later ones still run."""
@@ -47,7 +52,7 @@ def module_flow(module: Module) -> Callable[[Callable[[Review], None]], Flow[[st
 
     def decorate(work: Callable[[Review], None]) -> Flow[[str, int], State[None]]:
         @flow(
-            name=f"pulse-{title.lower().replace(' ', '-')}",
+            name=SUBFLOWS[module],
             description=work.__doc__,
             flow_run_name=lambda: f"{flow_run.get_parameters()['workflow']}: {title}",
             persist_result=False,

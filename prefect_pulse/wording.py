@@ -56,6 +56,11 @@ def printable(text: str) -> str:
     return re.sub(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", "", text)
 
 
+def encodable(text: str) -> str:
+    """With a "?" for each half of a character, which a JSON escape or a name that is not UTF-8 can leave."""
+    return text.encode(errors="replace").decode()
+
+
 def as_markdown(text: str) -> str:
     """Text from logs and models must not become a link, an image or markup."""
     return re.sub(r"[\\`*_\[\]<>#|~&!@]|:(?=//)|(?<=www)\.", r"\\\g<0>", " ".join(text.split()))

@@ -21,7 +21,7 @@ from prefect_pulse.policy.actions import (
 from prefect_pulse.policy.changes import assess
 from prefect_pulse.tasks.inspection import fingerprint, inspect
 from prefect_pulse.tasks.secrets import Secrets
-from prefect_pulse.wording import printable
+from prefect_pulse.wording import encodable, printable
 from prefect_pulse.workflow.codebase import Codebase
 from prefect_pulse.workflow.folder import Workflow, digest
 from prefect_pulse.workflow.paths import files_at
@@ -81,7 +81,7 @@ def _shown(action: Action, workflow: Workflow, redact: Callable[[str], str]) -> 
             )
         case WritePatch():
             diff = action.patch.diff(Codebase(workflow, workflow.plan.step(action.step)).root)
-            yield from redact(printable(diff.encode(errors="replace").decode())).splitlines()
+            yield from redact(printable(encodable(diff))).splitlines()
         case StartTest():
             reads_rules = any(step.prompt for step in workflow.plan.steps_of(action.route, None))
             given = ["the new wording"] * reads_rules + [json.dumps(action.params, ensure_ascii=False)] * bool(

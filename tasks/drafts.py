@@ -3,7 +3,9 @@
 import os
 import shutil
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 _DRAFT = ".pulse-draft"
 
@@ -42,6 +44,14 @@ def write(draft: Path, content: bytes | Path, like: Path) -> None:
         os.fsync(file.fileno())
     if like.exists():
         shutil.copymode(like, draft)
+
+
+def create_once(path: Path, text: str) -> None:
+    """For its owner alone. A link appears whole, and only the first of several processes gets to make it."""
+    with NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+        draft.write(text)
+        draft.flush()
+        path.hardlink_to(draft.name)
 
 
 def remove_beside(targets: Iterable[Path]) -> None:

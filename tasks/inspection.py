@@ -7,7 +7,7 @@ from prefect_pulse.ledger import workflows
 from prefect_pulse.policy import drift
 from prefect_pulse.workflow.folder import Workflow
 from prefect_pulse.workflow.plan import Step
-from prefect_pulse.workflow.scripts import code_files, entry_files, source_of
+from prefect_pulse.workflow.scripts import code_files, entry_files, own_code, source_of
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def inspect(workflow: Workflow, ask_prefect: bool = True) -> Inspection:
     code = {step.id: {name: read(folder / name) for name in code_files(step, folder)} for step in steps}
     found = drift.Surroundings(
         code=code,
-        own_code={step.id: own_code(workflow, step) if step.checks or step.verify else code[step.id] for step in steps},
+        own_code={step.id: own_code(step, folder) if step.checks or step.verify else code[step.id] for step in steps},
         missing_files={
             step.id: [
                 name
@@ -50,11 +50,6 @@ def inspect(workflow: Workflow, ask_prefect: bool = True) -> Inspection:
     stale = [step for step, mark in marks.items() if step not in reviewed or reviewed[step].whole != mark.whole]
     edited = [step for step in stale if step in reviewed and reviewed[step].work != marks[step].work]
     return Inspection(faults, {step: str(mark) for step, mark in marks.items()}, stale, edited)
-
-
-def own_code(workflow: Workflow, step: Step) -> list[str]:
-    """The step's prompt and scripts, without those that only check it."""
-    return code_files(step.model_copy(update={"checks": [], "verify": None}), workflow.folder)
 
 
 def fingerprint(workflow: Workflow, step: Step) -> str:

@@ -17,7 +17,7 @@ from prefect.states import Crashed
 from prefect_pulse import clock
 from prefect_pulse.errors import Cancelled
 from prefect_pulse.ledger import leases
-from prefect_pulse.policy.modules import TITLES
+from prefect_pulse.policy.modules import SUBFLOWS
 from prefect_pulse.tasks.prefect_api import has_ended, with_subflows
 from prefect_pulse.workflow.deployments import MODULES
 
@@ -27,8 +27,7 @@ STARTING = timedelta(minutes=2)
 _LEASE = "flow/"
 _LAST_EVENTS = timedelta(seconds=30)
 """Time enough for the server to take in the events of a flow run that has ended."""
-_SUBFLOWS = [f"pulse-{title.lower().replace(' ', '-')}" for title in TITLES.values()]
-_OURS = FlowFilter.model_validate({"name": {"any_": [*MODULES, *_SUBFLOWS]}})
+_OURS = FlowFilter.model_validate({"name": {"any_": [*MODULES, *SUBFLOWS.values()]}})
 
 
 @contextmanager

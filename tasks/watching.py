@@ -10,7 +10,6 @@ from prefect.client.schemas.objects import FlowRun
 from prefect_pulse import clock
 from prefect_pulse.ledger import leases, marks, runs, schedules, workflows
 from prefect_pulse.ledger.tables import Run
-from prefect_pulse.policy.runs import Verdict
 from prefect_pulse.tasks.after_run import follow
 from prefect_pulse.tasks.inspection import fingerprint
 from prefect_pulse.tasks.prefect_api import flow_runs, named
@@ -74,7 +73,7 @@ def _record_new_runs(client: SyncPrefectClient, workflow: Workflow, step: Step, 
 def _record(client: SyncPrefectClient, workflow: Workflow, step: Step, run: FlowRun, secrets: Secrets) -> Run:
     evidence = Evidence(secrets.redact)
     trouble = read_run(client, workflow, step, run, evidence)
-    result = evidence.result(evidence.explain(trouble) if trouble else Verdict("ok"))
+    result = evidence.result_of_exit(trouble)
     seen = Run(workflow_id=workflow.id, origin="elsewhere", flow_run_id=str(run.id), started_at=_started(run))
     timed = replace(result, seconds=run.total_run_time.total_seconds())
     return runs.record_whole(workflow, step.id, fingerprint(workflow, step), timed, seen)

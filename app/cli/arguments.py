@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import date
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -11,6 +11,8 @@ from prefect_pulse.wording import one_line
 from prefect_pulse.workflow.dates import parse_date
 
 Dir = Annotated[str, Parameter(name="DIR", help="A workflow's folder, or its id.")]
+Flag = Annotated[bool, Parameter(show_default=False)]
+DecimalMark = Annotated[Literal[".", ","] | None, Parameter(show_choices=False)]
 Json = Annotated[bool, Parameter(name="--json", help="Print JSON.", show_default=False)]
 
 

@@ -1,9 +1,6 @@
 import re
-from typing import Annotated
 
-from cyclopts import Parameter
-
-from prefect_pulse.app.cli.arguments import Dir
+from prefect_pulse.app.cli.arguments import Dir, Flag
 from prefect_pulse.app.cli.terminal import show
 from prefect_pulse.deployments.connection import connected, owners_server
 from prefect_pulse.errors import InputError
@@ -16,7 +13,7 @@ def deploy(
     *references: Dir,
     pool: str | None = None,
     queue: str = "pulse",
-    leave: Annotated[bool, Parameter(show_default=False)] = False,
+    leave: Flag = False,
 ) -> None:
     """It needs ordinary process workers, and pulse serve beside them for all else that it does.
 

@@ -1,10 +1,7 @@
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
 
-from cyclopts import Parameter
-
-from prefect_pulse.app.cli.arguments import Json, typed_date
+from prefect_pulse.app.cli.arguments import DecimalMark, Json, typed_date
 from prefect_pulse.app.cli.terminal import heading, show, show_json
 from prefect_pulse.metrics.series import daily
 from prefect_pulse.workflow.metric import DateOrder, Direction, Kind, Reading
@@ -21,7 +18,7 @@ def effect(
     column: str | None = None,
     date_column: str | None = None,
     date_order: DateOrder | None = None,
-    decimal: Annotated[Literal[".", ","] | None, Parameter(show_choices=False)] = None,
+    decimal: DecimalMark = None,
     json: Json = False,
 ) -> None:
     """It needs no workflow, and 28 days of values before the date. A pipe gets JSON.

@@ -11,7 +11,7 @@ from pkgutil import resolve_name
 from cyclopts import App, CycloptsError, Parameter
 
 from prefect_pulse.errors import InputError, PulseError
-from prefect_pulse.wording import printable
+from prefect_pulse.wording import encodable, printable
 
 COMMANDS = {
     "demo": "Set up a sample workflow, run it, and run a pass.",
@@ -84,7 +84,7 @@ def main(arguments: list[str] | None = None) -> int:
     progress.setLevel(logging.INFO)
     try:
         arguments = sys.argv[1:] if arguments is None else arguments
-        if any(word.encode(errors="replace").decode() != word for word in arguments):
+        if any(encodable(word) != word for word in arguments):
             raise InputError("An argument is not UTF-8 text. Type it again, or rename the file.")
         return int(application(arguments)(arguments, exit_on_error=False) or 0)
     except CycloptsError:

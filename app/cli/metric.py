@@ -1,12 +1,12 @@
 from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import App, Parameter
 
 from prefect_pulse.app import values
-from prefect_pulse.app.cli.arguments import Dir, Json, pairs, typed_date
+from prefect_pulse.app.cli.arguments import DecimalMark, Dir, Json, pairs, typed_date
 from prefect_pulse.app.cli.terminal import heading, show, show_json
 from prefect_pulse.app.editing import editing, existing_metric
 from prefect_pulse.app.owner import redactor
@@ -38,7 +38,7 @@ def import_file(
     column: str | None = None,
     date_column: str | None = None,
     date_order: DateOrder | None = None,
-    decimal: Annotated[Literal[".", ","] | None, Parameter(show_choices=False)] = None,
+    decimal: DecimalMark = None,
     label: list[str] | None = None,
     kind: Kind | None = None,
     json: Json = False,

@@ -5,12 +5,10 @@ from collections import Counter
 from contextlib import nullcontext
 from itertools import count as numbers_from
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
 from pydantic import BaseModel
 
-from prefect_pulse.app.cli.arguments import Dir, Json
+from prefect_pulse.app.cli.arguments import Dir, Flag, Json
 from prefect_pulse.app.cli.terminal import ask, is_interactive, show, show_json
 from prefect_pulse.deployments.connection import connected
 from prefect_pulse.errors import InputError
@@ -50,7 +48,7 @@ def migrate(
     /,
     *,
     issues: Path | None = None,
-    dry_run: Annotated[bool, Parameter(show_default=False)] = False,
+    dry_run: Flag = False,
     json: Json = False,
 ) -> None:
     """

@@ -1,15 +1,9 @@
-from typing import Annotated
-
-from cyclopts import Parameter
-
-from prefect_pulse.app.cli.arguments import Dir, Json
+from prefect_pulse.app.cli.arguments import Dir, Flag, Json
 from prefect_pulse.app.cli.terminal import show, show_json, show_undo
 from prefect_pulse.app.editing import set_settings
 from prefect_pulse.errors import InputError
 from prefect_pulse.ledger import charges, workflows
 from prefect_pulse.policy.modules import TITLES, module_named
-
-Flag = Annotated[bool, Parameter(show_default=False)]
 
 
 def settings(

@@ -1,12 +1,9 @@
-from typing import Annotated
-
-from cyclopts import Parameter
-
+from prefect_pulse.app.cli.arguments import Flag
 from prefect_pulse.app.cli.terminal import show
 from prefect_pulse.app.web import credentials
 
 
-def token(role: credentials.Role, /, *, rotate: Annotated[bool, Parameter(show_default=False)] = False) -> None:
+def token(role: credentials.Role, /, *, rotate: Flag = False) -> None:
     """Send it in the header "Authorization: Bearer TOKEN".
 
     Args:

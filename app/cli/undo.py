@@ -3,15 +3,14 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from prefect_pulse.app import repairs
+from prefect_pulse.app.cli.arguments import Flag
 from prefect_pulse.app.cli.terminal import ask, is_interactive, show
 from prefect_pulse.errors import InputError
 from prefect_pulse.ledger.tables import Repair
 from prefect_pulse.tasks.files import ChangedSince
 
 
-def undo(
-    ref: Annotated[str, Parameter(name="ID")], /, *, force: Annotated[bool, Parameter(show_default=False)] = False
-) -> None:
+def undo(ref: Annotated[str, Parameter(name="ID")], /, *, force: Flag = False) -> None:
     """
     Args:
         ref: A change, such as c3, or a repair, such as f3.

@@ -2,15 +2,13 @@
 
 import hmac
 import secrets
-from contextlib import suppress
 from datetime import timedelta
-from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import Literal, get_args
 
 from prefect_pulse import clock
 from prefect_pulse.errors import InputError
 from prefect_pulse.settings import home
+from prefect_pulse.tasks import drafts
 
 Role = Literal["owner", "reporter"]
 
@@ -23,7 +21,7 @@ def token(role: Role) -> str:
     """Made on first use, and read afresh each time, so that a rotation holds at once in every process."""
     path = home() / f"{role}.token"
     if not path.exists():
-        _create(path, f"pulse_{role}_{secrets.token_urlsafe(32)}")
+        drafts.create_once(path, f"pulse_{role}_{secrets.token_urlsafe(32)}")
     found = path.read_text(errors="replace").strip()
     if len(found) < SHORTEST_TOKEN:
         raise InputError(f"{path} is too short to be a token. Make a new one with: pulse token {role} --rotate")
@@ -59,11 +57,3 @@ def signature(*parts: str) -> str:
 
 def same(given: str, expected: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), expected.encode())
-
-
-def _create(path: Path, text: str) -> None:
-    # A link appears whole, and only the first of several processes gets to make it.
-    with NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
-        draft.write(text)
-        draft.flush()
-        path.hardlink_to(draft.name)

@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from prefect_pulse.app.web import origins, standalone
 from prefect_pulse.app.web.pages.routes import error_page
 from prefect_pulse.errors import InputError, PulseError, Refused
-from prefect_pulse.wording import one_line, without_suggestion
+from prefect_pulse.wording import encodable, one_line, without_suggestion
 
 EXPECTED = (HTTPException, RequestValidationError, PulseError)
 
@@ -20,7 +20,7 @@ class Problem(BaseModel):
 
 def respond(request: Request, error: Exception) -> Response:
     status, message = _describe(error)
-    message = message.encode(errors="replace").decode()  # It may quote half of a surrogate pair.
+    message = encodable(message)  # It may quote half of a surrogate pair.
     if getattr(request.state, "caller", None) == "reporter":  # It may not learn which names there are.
         message = without_suggestion(message)
     if request.scope["path"].startswith("/api/") and "text/html" not in request.headers.get("accept", ""):

@@ -11,9 +11,9 @@ from prefect_pulse.ledger.views.history import review_notes
 from prefect_pulse.policy.modules import ARCHITECTURE
 from prefect_pulse.policy.runs import BAD, GOOD
 from prefect_pulse.policy.statistics import MEASURES, Finding, StepFigures
-from prefect_pulse.tasks.inspection import own_code
 from prefect_pulse.wording import count, one_line
 from prefect_pulse.workflow.folder import PLAN, SOUL, Workflow
+from prefect_pulse.workflow.scripts import own_code
 
 _LEDGER = "the ledger, which you cannot read"
 
@@ -31,7 +31,7 @@ def brief(review: Review, found: Sequence[Finding], steps: Mapping[str, StepFigu
         briefing.Part("Earlier proposals", _proposals(workflow), 1300, _LEDGER),
         briefing.Part("Your last review", _last_review(workflow), 500, _LEDGER),
     ]
-    code = (path for name in names for path in own_code(workflow, workflow.plan.step(name)))
+    code = (path for name in names for path in own_code(workflow.plan.step(name), workflow.folder))
     needs = (path for name in names for path in workflow.plan.step(name).needs)
     return "\n\n".join(
         [

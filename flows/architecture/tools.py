@@ -46,8 +46,7 @@ def propose_improvement(
     """
     workflow, edit = review.reread(), EditFile(path=path, old=old, new=new, why=title)
     figures = measured(workflow)[workflow.plan.step(step).id]
-    if review.secrets.redact(f"{old}\n{new}") != f"{old}\n{new}":
-        raise Refused("That passage holds something like a credential.")
+    review.refuse_credentials(f"{old}\n{new}", "passage")
     change = assess(edit, workflow)
     if path != PLAN and all(it.id != step for it in change.altered):
         raise Refused(f'That edit does not alter step "{step}".')

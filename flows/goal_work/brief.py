@@ -1,12 +1,13 @@
 """What Goal Work's model is told."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
-from itertools import groupby, islice, starmap
+from itertools import groupby, islice
 from statistics import fmean
 
 from prefect_pulse.flows import briefing
+from prefect_pulse.flows.briefing import Part
 from prefect_pulse.flows.review import Review
 from prefect_pulse.ledger import concerns, decisions, feedback, rule_tests, rules, runs, work_items
 from prefect_pulse.ledger.tables import News
@@ -19,31 +20,30 @@ from prefect_pulse.wording import duration, figure, one_line
 from prefect_pulse.workflow.folder import OWNER_FILES, WORK, Workflow
 from prefect_pulse.workflow.privacy import Privacy
 
-_NO = ("reject", "keep")
-
 _KINDS = {"flow": "so many a day", "level": "a running total", "rate": "a ratio or an average"}
 
 
 def brief(review: Review, unread: Sequence[News], breakdown: str | None) -> str:
     workflow = review.workflow
     more, leads = "get_pulse_state", (f"{it.step}: {it.text}" for it in concerns.leads(workflow.id))
-    parts: list[tuple[str, Iterable[str], int, str]] = [
-        ("Goals", _goals(workflow), 600, "soul.md"),
-        ("Rules", _rules(workflow), 900, "soul.md, which you must read"),
-        ("Metrics", _metrics(workflow, breakdown), 1300, "get_goal_metrics"),
-        ("The owner's feedback", (f"{it.at:%Y-%m-%d}: {it.text}" for it in feedback.latest(workflow.id, 5)), 600, more),
-        ("News", (item.text for item in unread), 600, more),
-        ("Steps", _steps(workflow), 1000, "plan.json"),
-        ("Files", _files(workflow), 350, "list_files"),
-        ("Earlier in this pass", briefing.conclusions(review), 200, more),
-        ("Concerns from runs", leads, 400, more),
-        ("Verdicts so far", _verdicts(workflow), 550, more),
-        ("Your items", _items(workflow), 800, more),
-        ("Decisions", _decisions(workflow), 550, more),
-        ("Refused: do not propose these again", _refusals(workflow), 550, more),
-        ("Your last review", _last_review(review), 500, more),
+    told = (f"{it.at:%Y-%m-%d}: {it.text}" for it in feedback.latest(workflow.id, 5))
+    parts = [
+        Part("Goals", _goals(workflow), 600, "soul.md"),
+        Part("Rules", _rules(workflow), 900, "soul.md, which you must read"),
+        Part("Metrics", _metrics(workflow, breakdown), 1300, "get_goal_metrics"),
+        Part("The owner's feedback", told, 600, more),
+        Part("News", (item.text for item in unread), 600, more),
+        Part("Steps", _steps(workflow), 1000, "plan.json"),
+        Part("Files", _files(workflow), 350, "list_files"),
+        Part("Earlier in this pass", briefing.conclusions(review), 200, more),
+        Part("Concerns from runs", leads, 400, more),
+        Part("Verdicts so far", _verdicts(workflow), 550, more),
+        Part("Your items", _items(workflow), 800, more),
+        Part("Decisions", _decisions(workflow), 550, more),
+        Part("Refused: do not propose these again", _refusals(workflow), 550, more),
+        Part("Your last review", _last_review(review), 500, more),
     ]
-    return "\n\n".join([_opening(review), *briefing.sections(review, starmap(briefing.Part, parts))])
+    return "\n\n".join([_opening(review), *briefing.sections(review, parts)])
 
 
 def _opening(review: Review) -> str:
@@ -144,13 +144,13 @@ def _verdicts(workflow: Workflow) -> Iterator[str]:
 def _decisions(workflow: Workflow) -> Iterator[str]:
     for decision in decisions.in_state(workflow.id, "open")[:3]:
         yield f"{decision.ref} (unanswered) {one_line(decision.question.title, 80)}"
-    for decision in (it for it in decisions.last_answered(workflow.id, 5) if it.answer not in _NO):
+    for decision in (it for it in decisions.last_answered(workflow.id, 5) if it.answer not in decisions.REFUSALS):
         said = " ".join(filter(None, (f'"{decision.chosen.label}".', decision.note, decision.outcome)))
         yield f"{decision.ref} {one_line(decision.question.title, 80)} The owner: {one_line(said, 200)}"
 
 
 def _refusals(workflow: Workflow) -> Iterator[str]:
-    for decision in (it for it in decisions.last_answered(workflow.id, 100) if it.answer in _NO):
+    for decision in (it for it in decisions.last_answered(workflow.id, 100) if it.answer in decisions.REFUSALS):
         question = decision.question
         what = question.title if question.rule else f"{question.title} {question.body}"
         why = one_line(decision.note or "", 120)

@@ -14,7 +14,7 @@ from prefect_pulse.ledger import lookups, repairs
 from prefect_pulse.tasks.repair.bench import bench_for
 from prefect_pulse.tasks.repair.sources import get_from_host
 from prefect_pulse.tasks.sandbox.isolation import why_unavailable
-from prefect_pulse.wording import clip
+from prefect_pulse.wording import clip, encodable
 from prefect_pulse.workflow.codebase import Codebase
 from prefect_pulse.workflow.folder import Workflow
 from prefect_pulse.workflow.plan import Step
@@ -61,7 +61,7 @@ def try_command(review: Review, step: str, command: Annotated[str, Field(max_len
     if "\0" in command:
         raise Refused("A command cannot hold a NUL.")
     with bench_for(workflow, found, review.secrets) as bench, bench.copy(bench.in_force.get(step)) as copy:
-        result = bench.run(command.encode(errors="replace").decode(), copy, online=workflow.effects_of(found) == "none")
+        result = bench.run(encodable(command), copy, online=workflow.effects_of(found) == "none")
     return f"It {result.verdict.reason or 'exited 0'}.\n{result.excerpt}"
 
 
@@ -71,8 +71,7 @@ def fetch_host(review: Review, step: str, url: Annotated[str, Field(max_length=2
     found = workflow.plan.step(step)
     if workflow.effects_of(found) == "spend":
         raise Refused("That step spends money, so its hosts are not asked without the owner.")
-    if review.secrets.redact(url) != url:
-        raise Refused("That address holds something like a credential.")
+    review.refuse_credentials(url, "address")
     lookup = lookups.begin(review.row, "fetch", url)
     said = get_from_host(url, found.hosts, review.secrets.redact)
     lookups.mark_read(lookup, f"A host of {step}")

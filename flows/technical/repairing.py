@@ -24,7 +24,7 @@ from prefect_pulse.tasks import files
 from prefect_pulse.tasks.repair import in_use
 from prefect_pulse.tasks.repair.bench import bench_for
 from prefect_pulse.tasks.repair.proving import Claim, prove
-from prefect_pulse.wording import clip, printable
+from prefect_pulse.wording import clip, encodable, printable
 from prefect_pulse.workflow.codebase import Codebase
 from prefect_pulse.workflow.folder import PLAN, WORK
 
@@ -71,7 +71,7 @@ def repair(
         step=step.id,
         summary=review.secrets.redact(summary if summary.endswith((".", "!", "?")) else f"{summary}."),
         content=patch.model_dump(),
-        diff=review.secrets.redact(printable(patch.diff(code.root).encode(errors="replace").decode())),
+        diff=review.secrets.redact(printable(encodable(patch.diff(code.root)))),
         state="refused",
     )
     claim = Claim(issues.fault_of(found), patch, test, is_flaky=_is_flaky(found), may_be_untested=untested)
@@ -85,7 +85,7 @@ def _check_text(edits: list[Edit], review: Review) -> None:
     text = "\n".join(passage for edit in edits for passage in (edit.old, edit.new))
     if len(text) > MAX_PATCH_CHARACTERS:
         raise Refused(f"A patch holds at most {MAX_PATCH_CHARACTERS:,} characters, so that the owner can read it.")
-    if printable(text.encode(errors="replace").decode()) != text.replace("\r", ""):
+    if printable(encodable(text)) != text.replace("\r", ""):
         raise Refused("The patch holds a control character, which the owner could not see.")
     if review.secrets.redact(text) != text:
         raise Refused("The patch holds something like a credential. Choose passages without one.")

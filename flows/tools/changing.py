@@ -19,8 +19,7 @@ Passage = Annotated[str, Field(max_length=4000)]
 def change_workflow(review: Review, path: str, old: Passage, new: Passage, why: Sentences) -> str:
     """Replace one exact passage of plan.json, of the schedules in workflow.json, or of a prompt or script."""
     action = EditFile(path=path, old=old, new=new, why=why)
-    if review.secrets.redact(f"{old}\n{new}") != f"{old}\n{new}":
-        raise Refused("That passage holds something like a credential.")
+    review.refuse_credentials(f"{old}\n{new}", "passage")
     outcome = attempt(action, review, why)
     return " ".join([outcome.text, *outcome.files[:5]])
 

@@ -22,6 +22,8 @@ from prefect_pulse.workflow.privacy import Privacy
 UNMEASURED = "goal"
 FURTHEST_CHECK = timedelta(days=366)
 
+_DECISION = re.compile(r"d\d+")
+
 
 def record_pulse_goal_work(
     review: Review,
@@ -111,14 +113,14 @@ def _check_may_change(item: WorkItem, status: ItemStatus, changes_terms: bool) -
         raise Refused(f"{item.ref} is done, and is judged as it was recorded. To adjust it, record a new item.")
     if any(test.item_id == item.id for test in rule_tests.active(item.workflow_id)):
         raise Refused(f"{item.ref} is a test that the owner started. It ends by itself.")
-    asked = (decisions.get(link, item.workflow_id) for link in item.links if re.fullmatch(r"d\d+", link))
-    if item.status == "dropped" and status != "dropped" and any(it.answer in ("reject", "keep") for it in asked):
+    asked = (decisions.get(link, item.workflow_id) for link in item.links if _DECISION.fullmatch(link))
+    if item.status == "dropped" and status != "dropped" and any(it.answer in decisions.REFUSALS for it in asked):
         raise Refused(f"The owner refused {item.ref}. Do not propose it again.")
 
 
 def _just_asked(review: Review, links: list[str] | None) -> list[str]:
     """A decision's id is not known to a model that asks and records in one reply."""
-    if any(re.fullmatch(r"d\d+", link) for link in links or ()) or review.row.started_at is None:
+    if any(_DECISION.fullmatch(link) for link in links or ()) or review.row.started_at is None:
         return []
     claimed = {link for item in work_items.latest(review.workflow.id, ("needs_user",), 100) for link in item.links}
     asked = [it for it in decisions.in_state(review.workflow.id, "open") if it.asked_at >= review.row.started_at]
@@ -132,8 +134,8 @@ def _check_links(item: WorkItem, review: Review, claims_done: bool) -> None:
     if item.status == "dropped":
         return
     since = passes.get(item.started_in or review.row.pass_id).started_at
-    asked = [decisions.get(link, item.workflow_id) for link in item.links if re.fullmatch(r"d\d+", link)]
-    made = [_is_new_work(link, review.workflow, since) for link in item.links if not re.fullmatch(r"d\d+", link)]
+    asked = [decisions.get(link, item.workflow_id) for link in item.links if _DECISION.fullmatch(link)]
+    made = [_is_new_work(link, review.workflow, since) for link in item.links if not _DECISION.fullmatch(link)]
     if claims_done and not any(made):
         raise Refused(f"A done item links to work made for it since it began: a file under {WORK}/, or a good run.")
     if item.status == "needs_user" and not any(decision.state == "open" for decision in asked):

@@ -54,8 +54,7 @@ def sources_read(review: Review) -> str:
 def _fetch(review: Review, url: str) -> None:
     if not is_address(url) or not (url in review.addresses or is_owners(url, review.reread())):
         raise Refused("That exact address is in no search result, fetched page or file that the owner wrote.")
-    if review.secrets.redact(url) != url:
-        raise Refused("That address holds something like a credential.")
+    review.refuse_credentials(url, "address")
     lookup = lookups.begin(review.row, "fetch", url)
     page = web.get().page(url)
     lookups.mark_read(lookup, _line(review, page.title, 120) or "Untitled")

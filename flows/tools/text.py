@@ -4,12 +4,12 @@ from typing import Annotated
 
 from pydantic import AfterValidator, StringConstraints, WithJsonSchema
 
-from prefect_pulse.wording import printable
+from prefect_pulse.wording import encodable, printable
 from prefect_pulse.workflow.plan import Parameters
 
 
 def _storable(text: str) -> str:
-    return printable(text.encode(errors="replace").decode())
+    return printable(encodable(text))
 
 
 def _readable(params: Parameters) -> Parameters:

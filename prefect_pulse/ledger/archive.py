@@ -109,7 +109,7 @@ def take_in(history: History, folder: Path) -> Outcome:
             outcome = _replace(session, history)
             _leave_the_past(session, workflow_id)
         session.get_one(Registration, workflow_id).folder = str(folder)
-        for decision in decisions.in_state(workflow_id, "open", "answered", "applying", "unapplied"):
+        for decision in decisions.in_state(workflow_id, *decisions.UNSETTLED):
             if ending := settled.get((decision.key, decision.asked_at)):
                 decision.sqlmodel_update({name: ending[name] for name in ("state", "answer", "note", "answered_at")})
             elif decision.state != "open":

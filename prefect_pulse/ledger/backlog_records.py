@@ -12,6 +12,7 @@ from prefect_pulse.errors import InputError
 from prefect_pulse.metrics.exports.sheets import Sheet, read_sheets
 from prefect_pulse.metrics.exports.tables import is_comment
 from prefect_pulse.metrics.exports.vocabulary import plain
+from prefect_pulse.wording import encodable
 
 MAX_BYTES = 10_000_000
 
@@ -113,5 +114,4 @@ def _cells(fields: dict[str, JsonValue]) -> Iterator[tuple[str, str]]:
 
 def _text(value: JsonValue) -> str:
     parts = value if isinstance(value, list) else [value]
-    text = ", ".join(str(part) for part in parts if part is not None)
-    return text.encode(errors="replace").decode()  # A \u escape can be half of a character.
+    return encodable(", ".join(str(part) for part in parts if part is not None))

@@ -15,6 +15,9 @@ from prefect_pulse.workflow.folder import EDITED
 
 MOST_UNANSWERED = 3
 MAX_NOTE = 2000
+UNSETTLED: tuple[DecisionState, ...] = ("open", "answered", "applying", "unapplied")
+REFUSALS = ("reject", "keep")
+"""The answers that say no: to an approval, and to a challenge."""
 THE_REST = "the rest of a run"
 """The key of the question that the next run makes moot."""
 

@@ -37,6 +37,11 @@ def folder_lease(workflow_id: str) -> str:
     return f"folder/{workflow_id}"
 
 
+def deploy_lease(workflow_id: str) -> str:
+    """Held while its deployments are registered, moved or deleted."""
+    return f"deploy/{workflow_id}"
+
+
 def own_lease(purpose: str) -> str:
     """One that nobody else asks for. It only shows that its holder is alive."""
     return f"{purpose}/{uuid4().hex}"

@@ -126,7 +126,7 @@ def _stands(issue: Issue, run: StepRun) -> bool:
     if issue.closed_at:
         return not _has_moved_on(issue, run)
     bad, asked = issues.last_run(issue), decisions.last_with(issue.workflow_id, issue.subject)
-    is_asked = asked is not None and asked.state in ("open", "answered", "applying", "unapplied")
+    is_asked = asked is not None and asked.state in decisions.UNSETTLED
     is_older = any(it.on_trial and run.started_at < it.at for it in repairs.of_issue(issue, 1))
     return is_older or (is_asked and bad is not None and bad.fingerprint == run.fingerprint)
 

@@ -12,7 +12,7 @@ from prefect_pulse.workflow.json_edit import set_value
 from prefect_pulse.workflow.plan import Plan, Step
 from prefect_pulse.workflow.privacy import Privacy
 from prefect_pulse.workflow.reading import parse, read_text
-from prefect_pulse.workflow.scripts import code_files, is_code
+from prefect_pulse.workflow.scripts import checks_of, code_files, is_code
 
 _OWNERS_WORD = ("effects", "secrets", "variables", "hosts", "checks", "verify", "mcp_servers", "source")
 _ONLY_BY_YES = ("run", "prompt", "deployment", "needs", "outputs", "quiet_for", "expect_every")
@@ -50,9 +50,8 @@ def assess(edit: EditFile, workflow: Workflow) -> Assessment:
 
 def _of_code(path: str, before: str, after: str, workflow: Workflow) -> Assessment:
     steps, folder = workflow.plan.steps, workflow.folder
-    guards = [step.model_copy(update={"run": None, "prompt": None}) for step in steps]
     users = [step for step in steps if path in code_files(step, folder)]
-    if path in OWNER_FILES or not users or any(path in code_files(guard, folder) for guard in guards):
+    if path in OWNER_FILES or not users or any(path in code_files(checks_of(step), folder) for step in steps):
         raise Refused(
             "Only the plan, schedules, a prompt or a step's script can be changed. For data, prepare the rows."
         )

@@ -19,6 +19,9 @@ TITLES: dict[Module, str] = {
     TECHNICAL: "Technical",
 }
 
+SUBFLOWS = {module: f"pulse-{title.lower().replace(' ', '-')}" for module, title in TITLES.items()}
+"""The name of each one's flow in Prefect."""
+
 _SHORT_NAMES: dict[str, Module] = {
     "drift": DRIFT,
     "goal-work": GOAL_WORK,

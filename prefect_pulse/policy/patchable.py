@@ -7,7 +7,7 @@ from prefect_pulse.errors import Refused
 from prefect_pulse.workflow.codebase import Codebase
 from prefect_pulse.workflow.folder import OWNER_FILES, Workflow
 from prefect_pulse.workflow.plan import Step
-from prefect_pulse.workflow.scripts import code_files, entry_files, is_code
+from prefect_pulse.workflow.scripts import checks_of, code_files, entry_files, is_code, own_code
 
 MAX_BYTES = 1_000_000
 
@@ -26,10 +26,10 @@ def check_patchable(name: str, step: Step, workflow: Workflow) -> None:
         raise Refused(f"{name} is not a file of the step's code, or is reached through a link.")
     if target.is_file() and target.stat().st_size > MAX_BYTES:
         raise Refused(f"{name} is over 1 MB, too large to patch.")
-    own = [] if code.is_source else code_files(step.model_copy(update={"checks": [], "verify": None}), code.root)
+    own = [] if code.is_source else own_code(step, code.root)
     if name in own:
         return
-    judges = {it for other in workflow.plan.steps for it in entry_files(_checks_of(other), workflow.folder)}
+    judges = {it for other in workflow.plan.steps for it in entry_files(checks_of(other), workflow.folder)}
     if is_test(name) or (not code.is_source and name in judges):
         raise Refused(f"{name} is a check or a test, and a repair leaves those as they are.")
     if name in OWNER_FILES or not (is_code(name) or PurePosixPath(name).suffix in _BESIDE_CODE):
@@ -45,7 +45,3 @@ def users_of(names: list[str], step: Step, workflow: Workflow) -> list[Step]:
         return is_same_code and bool(other.deployment or set(names) & set(code_files(other, root)))
 
     return [other for other in workflow.plan.steps if other == step or uses(other)]
-
-
-def _checks_of(step: Step) -> Step:
-    return step.model_copy(update={"run": None, "prompt": None})

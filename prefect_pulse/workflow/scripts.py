@@ -33,6 +33,16 @@ def code_files(step: Step, folder: Path) -> list[str]:
     return found
 
 
+def own_code(step: Step, folder: Path) -> list[str]:
+    """The step's prompt and scripts, without those that only check it."""
+    return code_files(step.model_copy(update={"checks": [], "verify": None}), folder)
+
+
+def checks_of(step: Step) -> Step:
+    """The step with nothing left to run but its checks and its verify command."""
+    return step.model_copy(update={"run": None, "prompt": None})
+
+
 def interpreter_of(step: Step) -> str:
     """The Python that its command names, or else the one on its path."""
     words = (word for words in _simple_commands(step.run or "") for word in words)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from prefect_pulse.wording import clip
+from prefect_pulse.wording import clip, encodable
 
 MAX_REPLY, MAX_REFUSAL = 30_000, 2000
 
@@ -29,4 +29,4 @@ class Guard:
 
     def shown(self, text: str, limit: int = MAX_REPLY) -> str:
         """Redacted before it is cut, since half a secret would not be recognised. A file's name may not be UTF-8."""
-        return clip(self.redact(text), limit).encode(errors="replace").decode()
+        return encodable(clip(self.redact(text), limit))

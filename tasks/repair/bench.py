@@ -13,7 +13,6 @@ from prefect_pulse.ledger import repairs
 from prefect_pulse.ledger.runs import StepResult
 from prefect_pulse.ledger.tables import Run
 from prefect_pulse.policy.patches import Patch
-from prefect_pulse.policy.runs import Verdict
 from prefect_pulse.tasks import files
 from prefect_pulse.tasks.liveness import stop_if_cancelled
 from prefect_pulse.tasks.sandbox.clean_copy import clean_copy, copy_of
@@ -66,7 +65,7 @@ class Bench:
         step = step if online else step.model_copy(update={"hosts": []})
         trouble = self._setting(copy).run_command(command, step, evidence.feed)
         evidence.close()
-        return evidence.result(evidence.explain(trouble) if trouble else Verdict("ok"))
+        return evidence.result_of_exit(trouble)
 
     def python(self, arguments: str) -> str:
         """A command for the step's own interpreter, with the step's modules on its import path."""

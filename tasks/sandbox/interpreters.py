@@ -14,8 +14,8 @@ from functools import cache
 from pathlib import Path
 
 from prefect_pulse.tasks.process import environment
+from prefect_pulse.tasks.sandbox.scratch import INSTALLED
 
-INSTALLED = (".venv", "venv", "node_modules")
 PARTS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share")
 """What is mounted of an installation. Not etc/ or its loose files, where pip, npm and conda keep tokens."""
 

@@ -20,7 +20,7 @@ from prefect_pulse.workflow.scripts import code_files, source_of
 MAX_BYTES = 1_000_000_000
 MAX_RESULT_BYTES = 50_000_000
 _SCRATCH = "scratch-"
-_INSTALLED = (".venv", "venv", "node_modules")
+INSTALLED = (".venv", "venv", "node_modules")
 """Libraries that a step runs on. They are linked to, not copied."""
 
 
@@ -30,7 +30,7 @@ class Scratch:
         self._origin, self._origin_privacy = workflow.folder, Privacy(workflow)
         copy_public(workflow, workflow.folder, self._origin_privacy, path)
         lay_over(path, stand_ins or {})
-        for name in (name for name in _INSTALLED if (workflow.folder / name).is_dir() and not (path / name).exists()):
+        for name in (name for name in INSTALLED if (workflow.folder / name).is_dir() and not (path / name).exists()):
             (path / name).symlink_to(workflow.folder / name)
         self._privacy = Privacy(Workflow(path, workflow.config, workflow.plan, workflow.soul))
         self._copied = self._stamps()
@@ -80,7 +80,7 @@ def copy_public(workflow: Workflow, root: Path, privacy: Privacy, to: Path) -> l
         file
         for file in privacy.public_files()
         if not file.is_relative_to(workflow.folder / WORK) or any(map(file.is_relative_to, needs))
-        if not any(part in _INSTALLED for part in file.relative_to(root).parts[:1])
+        if not any(part in INSTALLED for part in file.relative_to(root).parts[:1])
     ]
     if sum(file.stat().st_size for file in files) > MAX_BYTES:
         raise Refused('The folder is over 1 GB, too large for a scratch copy. List bulky files as "private".')

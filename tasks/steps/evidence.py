@@ -59,6 +59,10 @@ class Evidence:
             Verdict(verdict.status, self._redact(verdict.reason)), self.excerpt, concerns, self.measurements
         )
 
+    def result_of_exit(self, trouble: str | None) -> StepResult:
+        """For a run whose outputs are not judged, so that how it ended is its verdict."""
+        return self.result(self.explain(trouble) if trouble else Verdict("ok"))
+
     def explain(self, trouble: str) -> Verdict:
         return Verdict("failed", f"{trouble}: {self.cause}" if self.cause else trouble)
 

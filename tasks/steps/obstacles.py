@@ -8,7 +8,7 @@ from pathlib import Path
 from prefect_pulse.policy.patches import Patch
 from prefect_pulse.tasks.steps.setting import Setting
 from prefect_pulse.workflow.plan import Step
-from prefect_pulse.workflow.scripts import code_files, is_code, source_of
+from prefect_pulse.workflow.scripts import code_files, is_code, own_code, source_of
 
 _WORD = re.compile(r"(?<![\w:/.~}>)*-])[\w./~-]{1,300}")
 _HOME = re.compile(r"""expanduser|\.home\(\)|homedir|\$\{?HOME\b|["']HOME["']|XDG_|gettempdir|(?<![\w])~/""")
@@ -31,7 +31,7 @@ def in_the_code(step: Step, setting: Setting, patch: Patch) -> Iterator[str]:
 
 def _scripts(step: Step, folder: Path) -> dict[str, str]:
     """Those that it runs, and those that they name in turn, as a shell script does."""
-    names, texts = code_files(step.model_copy(update={"checks": [], "verify": None}), folder), {}
+    names, texts = own_code(step, folder), {}
     for name in names:  # grows as it is read
         texts[name] = source_of(folder / name)
         words = (word for word in _WORD.findall(texts[name]) if is_code(word) and len(names) < _MOST_SCRIPTS)
