@@ -23,14 +23,14 @@ from prefect_pulse.errors import InputError
 from prefect_pulse.ledger import leases, schedules
 from prefect_pulse.tasks.prefect_api import flow_runs, named
 from prefect_pulse.tasks.timer import OURS, Wanted, deployment_of, sync_schedules
-from prefect_pulse.workflow.deployments import ANSWER, FIX, MODULES, PASS, RUN, FlowName, run_name
+from prefect_pulse.workflow.deployments import ANSWER, FIX, FLOWS, PASS, RUN, FlowName, run_name
 from prefect_pulse.workflow.folder import Workflow, digest
 
 Deployed = dict[FlowName, UUID]
 
 
 def flow_named(name: FlowName) -> Flow[..., Any]:
-    flow: Flow[..., Any] = getattr(import_module(f"prefect_pulse.flows.{MODULES[name]}"), MODULES[name])
+    flow: Flow[..., Any] = getattr(import_module(f"prefect_pulse.flows.{FLOWS[name]}"), FLOWS[name])
     return flow
 
 
@@ -68,7 +68,7 @@ def name_upcoming_runs(client: SyncPrefectClient, workflow_id: str, deployed: De
 
 def undeploy(workflow_id: str) -> None:
     with get_client(sync_client=True) as client, leases.held(leases.deploy_lease(workflow_id)):
-        for deployment in filter(None, (deployment_of(client, name, workflow_id) for name in MODULES)):
+        for deployment in filter(None, (deployment_of(client, name, workflow_id) for name in FLOWS)):
             client.delete_resource_owned_automations(f"prefect.deployment.{deployment.id}")
             client.delete_deployment(deployment.id)
 

@@ -21,7 +21,7 @@ from prefect_pulse.tasks.after_run import keep_a_backup
 from prefect_pulse.tasks.sampling import sample_metrics
 from prefect_pulse.tasks.timer import deployment_of, sync_timer
 from prefect_pulse.tasks.watching import expected_by, watch
-from prefect_pulse.workflow.deployments import MODULES
+from prefect_pulse.workflow.deployments import FLOWS
 
 HOUR = timedelta(hours=1)
 FIRST_SAMPLE_HOUR = 5
@@ -39,7 +39,7 @@ def register(workflow_id: str) -> Deployed:
             outbox.clear_alarm(workflow_id, "files")
         except InputError as error:
             outbox.raise_alarm(workflow_id, "files", f"Pulse cannot read this workflow. {error}")
-            deployed = {name: found.id for name in MODULES if (found := deployment_of(client, name, workflow_id))}
+            deployed = {name: found.id for name in FLOWS if (found := deployment_of(client, name, workflow_id))}
             if workflows.is_gone(workflow_id):
                 set_run_schedules(client, workflow_id, {})
         sync_timer(workflow_id)

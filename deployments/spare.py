@@ -6,12 +6,12 @@ import runpy
 import sys
 from importlib import import_module
 
-from prefect_pulse.workflow.deployments import MODULES
+from prefect_pulse.workflow.deployments import FLOWS
 
 
 def main() -> None:
     gc.disable()
-    for module in ("prefect.flow_engine", *(f"prefect_pulse.flows.{name}" for name in MODULES.values())):
+    for module in ("prefect.flow_engine", *(f"prefect_pulse.flows.{name}" for name in FLOWS.values())):
         import_module(module)
     gc.freeze()
     gc.enable()

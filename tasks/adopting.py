@@ -22,7 +22,7 @@ from prefect_pulse.errors import InputError
 from prefect_pulse.policy.local_time import cron_times
 from prefect_pulse.tasks.prefect_api import PAGE, logs_of, pages, with_subflows
 from prefect_pulse.wording import suggest
-from prefect_pulse.workflow.deployments import MODULES
+from prefect_pulse.workflow.deployments import FLOWS
 
 _TIMES_READ = 15_000
 """Enough for a schedule of every minute to reach its weekend."""
@@ -46,7 +46,7 @@ def find_deployments(patterns: list[str]) -> list[Found]:
     with get_client(sync_client=True) as client:
         flows = {flow.id: flow.name for flow in pages(lambda offset: client.read_flows(limit=PAGE, offset=offset))}
         every = pages(lambda offset: client.read_deployments(limit=PAGE, offset=offset))
-        known = {f"{flows[it.flow_id]}/{it.name}": it for it in every if flows[it.flow_id] not in MODULES}
+        known = {f"{flows[it.flow_id]}/{it.name}": it for it in every if flows[it.flow_id] not in FLOWS}
         chosen: dict[str, DeploymentResponse] = {}
         for pattern in patterns:
             matches = {name: known[name] for name in sorted(known) if name == pattern or fnmatchcase(name, pattern)}

@@ -1,7 +1,7 @@
 """The new text of an owner's file after an action."""
 
 from prefect_pulse.policy.actions import RewireNeed, SetRule
-from prefect_pulse.policy.drift import mention
+from prefect_pulse.policy.drift import path_pattern
 from prefect_pulse.workflow import soul_edit
 from prefect_pulse.workflow.folder import PLAN, SOUL, Workflow
 from prefect_pulse.workflow.json_edit import set_value
@@ -18,7 +18,7 @@ def rewired_plan(workflow: Workflow, action: RewireNeed) -> str:
     values |= {("checks", index): check for index, check in enumerate(step.checks)}
     values |= {("needs", index): need for index, need in enumerate(step.needs) if need == action.old}
     for place, value in values.items():
-        if value and (renamed := mention(action.old).sub(lambda _: action.new, value)) != value:
+        if value and (renamed := path_pattern(action.old).sub(lambda _: action.new, value)) != value:
             text = set_value(text, ("steps", plan.steps.index(step), *place), renamed)
     return text
 

@@ -19,7 +19,7 @@ from prefect_pulse.errors import Cancelled
 from prefect_pulse.ledger import leases
 from prefect_pulse.policy.modules import SUBFLOWS
 from prefect_pulse.tasks.prefect_api import has_ended, with_subflows
-from prefect_pulse.workflow.deployments import MODULES
+from prefect_pulse.workflow.deployments import FLOWS
 
 STARTING = timedelta(minutes=2)
 """A flow run that shows no sign of life for this long after it was taken has lost its runner."""
@@ -27,7 +27,7 @@ STARTING = timedelta(minutes=2)
 _LEASE = "flow/"
 _LAST_EVENTS = timedelta(seconds=30)
 """Time enough for the server to take in the events of a flow run that has ended."""
-_OURS = FlowFilter.model_validate({"name": {"any_": [*MODULES, *SUBFLOWS.values()]}})
+_OURS = FlowFilter.model_validate({"name": {"any_": [*FLOWS, *SUBFLOWS.values()]}})
 
 
 @contextmanager

@@ -13,12 +13,12 @@ from prefect.client.schemas.sorting import FlowRunSort, LogSort
 from prefect.exceptions import ObjectNotFound
 
 from prefect_pulse import clock
-from prefect_pulse.workflow.deployments import MODULES
+from prefect_pulse.workflow.deployments import FLOWS
 
 PAGE = 200
 """The most that Prefect's API returns at once."""
 
-PULSE_FLOWS = FlowFilter.model_validate({"name": {"any_": list(MODULES)}})
+PULSE_FLOWS = FlowFilter.model_validate({"name": {"any_": list(FLOWS)}})
 
 _ENGINE_FRAME = re.compile(r'^  File "[^"\n]*-packages/prefect/.*\n(?:    .*\n)*', re.MULTILINE)
 

@@ -102,7 +102,7 @@ def find_faults(workflow: Workflow, found: Surroundings) -> list[Fault]:
     return [*faults, *_late_producers(workflow)]
 
 
-def mention(path: str) -> re.Pattern[str]:
+def path_pattern(path: str) -> re.Pattern[str]:
     """Matches the path where a command names it, and not where it is part of a longer one."""
     return re.compile(rf"(?:(?<![\w./-])|(?<=(?<![\w./-])\./)){re.escape(path)}(?![\w./-])")
 

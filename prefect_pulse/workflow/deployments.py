@@ -13,7 +13,7 @@ ANSWER: FlowName = "pulse-answer"
 REVIEWS = (PASS, FIX)
 """These have slots of their own, so that no normal run waits behind them."""
 
-MODULES: dict[FlowName, str] = {PASS: "pulse_pass", FIX: "fix_run", RUN: "workflow_run", ANSWER: "apply_answer"}
+FLOWS: dict[FlowName, str] = {PASS: "pulse_pass", FIX: "fix_run", RUN: "workflow_run", ANSWER: "apply_answer"}
 """Each flow is the function of this name, in the module of this name under flows/."""
 
 
