@@ -134,7 +134,7 @@ def test_an_error_after_a_send_is_announced_as_one_that_may_have_happened(make, 
 
     pulse("answer", "d1", "approve")
 
-    notice = outbox.due("news")[-1]
+    [notice] = [it for it in outbox.due("news") if it.key.startswith("unapplied/")]
     assert (notice.title, sent(news)) == ("Your answer to d1 is not applied: Run send?", ["x"])
     assert "may or may not have happened. Cannot put back" in notice.body
 

@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import pytest
+
 from benchmarks.history import add_history
 from prefect_pulse.app.demo import sample
 
