@@ -49,8 +49,8 @@ def init(
     settings: dict[str, JsonValue] = {"schedules": [{"id": "regular", "cron": cron}]} if cron else {}
     if command and not deployment:
         _around_command(folder, command, settings, effects, secret, host, output)
-    elif secret or output:
-        raise InputError("--secret and --output go with --command. A deployment runs where it always has.")
+    elif secret or output or host:
+        raise InputError("--secret, --host and --output go with --command. A deployment runs where it always has.")
     else:
         _around_deployments(folder, deployment or [], settings, effects)
     place = shlex.quote(str(folder))
