@@ -8,5 +8,5 @@ def move() -> None:
     rows = moving.move()
     what = f"{count(len(workflows.registered()), 'workflow')} ({count(rows, 'row')})"
     show(f"Moved {what} to {database.place_of(database.engine())}.")
-    show(f"{database.ledger_file()} is as it was, and a command that lacks PULSE_DATABASE_URL would still use it.")
+    show(f"{database.ledger_file()} is as it was, and a command that lacks PULSE_DATABASE_URL is now refused.")
     show("So set that wherever Pulse runs: your shell, your crontab, pulse serve and any workers.")

@@ -13,7 +13,7 @@ from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import OperationalError
 from sqlmodel import Session
 
-from prefect_pulse.errors import PulseError
+from prefect_pulse.errors import PulseError, Refused
 from prefect_pulse.ledger import postgres, sqlite
 from prefect_pulse.settings import home, settings
 from prefect_pulse.wording import one_line
@@ -56,7 +56,23 @@ def reading() -> Iterator[Session]:
 
 
 def engine() -> Engine:
-    return open_ledger(settings().database_url or ledger_file())
+    return open_ledger(settings().database_url or _unless_moved(ledger_file()))
+
+
+def moved_marker(file: Path) -> Path:
+    """`pulse move` leaves it beside the old ledger. It says where the new one is."""
+    return file.with_suffix(".moved")
+
+
+def _unless_moved(file: Path) -> Path:
+    """Two ledgers in one home would share no lease, and yet one journal and one place for scratch copies."""
+    if (marker := moved_marker(file)).exists():
+        raise Refused(
+            f"The ledger {file} was moved to {one_line(marker.read_text(errors='replace'), 200)}, and "
+            "PULSE_DATABASE_URL is not set here. Set it. To go back to the ledger as it was before the move, "
+            f'read "Going back" in docs/scale-out.md, then delete {marker}.'
+        )
+    return file
 
 
 def ledger_file() -> Path:

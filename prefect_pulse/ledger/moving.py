@@ -30,9 +30,11 @@ def move() -> int:
             closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as original,
             TemporaryDirectory(dir=home()) as spare,
         ):
-            return _move(original, Path(spare, file.name))
+            moved = _move(original, Path(spare, file.name))
     except sqlite3.DatabaseError as error:
         raise InputError(f"{file} cannot be copied: {error}. Nothing was moved.") from None
+    database.moved_marker(file).write_text(f"{database.place_of(database.engine())}\n")
+    return moved
 
 
 def _move(original: sqlite3.Connection, copy: Path) -> int:

@@ -56,6 +56,22 @@ def test_a_moved_ledger_has_every_row_and_id_and_the_old_file_is_as_it_was(make,
     assert (again.code, "has a ledger already, with" in again.err) == (2, True)
 
 
+def test_the_old_ledger_is_refused_after_a_move_until_its_marker_is_removed(make, cli, switch, home, monkeypatch):
+    make()
+    switch()
+    cli("move")
+    place = database.place_of(database.engine())
+    monkeypatch.delenv("PULSE_DATABASE_URL")
+
+    refused = cli("record", "news", "work", "--exit", "0")
+
+    assert refused.code == 2
+    assert all(it in refused.err for it in (place, "PULSE_DATABASE_URL", "ledger.moved"))
+    assert PASSWORD not in refused.err + (home / "ledger.moved").read_text()
+    (home / "ledger.moved").unlink()
+    assert cli("record", "news", "work", "--exit", "0").code == 0
+
+
 def test_a_ledger_from_an_older_pulse_moves_without_being_upgraded_in_place(cli, switch, home):
     with sqlite.engine(home / "ledger.db", 1).execution_options(writes=True).begin() as connection:
         command.upgrade(configuration(connection), "0001")
@@ -89,6 +105,7 @@ def test_a_write_during_the_move_undoes_it(make, cli, switch, home, monkeypatch)
     monkeypatch.setattr(moving, "_copy", copy_while_a_command_writes)
 
     assert "nothing was moved" in cli("move").err
+    assert not (home / "ledger.moved").exists()
     assert workflows.registered() == []
 
 
