@@ -7,13 +7,15 @@ from datetime import datetime
 from uuid import UUID
 
 from prefect.client.orchestration import get_client
+from prefect.client.schemas.objects import FlowRun
 
 from prefect_pulse import clock
+from prefect_pulse.deployments import stalls
 from prefect_pulse.deployments.deploy import read_all
 from prefect_pulse.deployments.pruning import prune
 from prefect_pulse.deployments.reconcile import look_after, reconcile, register
 from prefect_pulse.deployments.rounds import Rounds
-from prefect_pulse.deployments.survey import Survey
+from prefect_pulse.deployments.survey import Survey, deployments_of
 from prefect_pulse.ledger import activity, whereabouts
 from prefect_pulse.ledger.activity import Stamp
 from prefect_pulse.workflow.deployments import FlowName
@@ -31,6 +33,7 @@ class Fleet:
         self._unpooled: dict[str, dict[FlowName, UUID]] = {}
         self._chores_at: dict[str, datetime] = {}
         self._stamps: dict[str, Stamp | None] = {}
+        self._stalled: dict[str, FlowRun] = {}
         self._rounds, self._survey = Rounds(), Survey()
 
     def edited(self) -> list[str]:
@@ -73,7 +76,9 @@ class Fleet:
         queued, ended = self._survey.queued(self._all_deployments()), self._survey.newly_ended(watched)
         with self._lock:
             self._stamps = {name: stamp for name, stamp in stamps.items() if name in here}
-            return self._rounds.choose(self._stamps, queued, ended, clock.now())
+            before, self._stalled = self._stalled, stalls.stalled(queued, self._deployments, clock.now())
+            self._rounds.forget(before.keys() ^ self._stalled.keys())
+            return self._rounds.choose(self._stamps, deployments_of(queued), ended, clock.now())
 
     def reconcile(self, workflow_id: str) -> None:
         files = self._files.get(workflow_id)
@@ -82,6 +87,8 @@ class Fleet:
         except Exception:
             reconcile(workflow_id)  # The deployments that it has already can still be run.
             raise
+        if is_here:
+            stalls.report(workflow_id, self._stalled.get(workflow_id))
         ahead = reconcile(workflow_id) if is_here else None
         with self._lock:
             if ahead and files == self._files.get(workflow_id):

@@ -19,10 +19,9 @@ class Survey:
         self._ended: set[UUID] = set()
         self._ended_through = clock.now()
 
-    def queued(self, deployments: Set[UUID]) -> set[UUID]:
-        """Those with a run that is due and waits for a slot."""
-        now = {"before_": clock.now()}
-        return _deployments_of(_runs(deployments, "SCHEDULED", next_scheduled_start_time=now))
+    def queued(self, deployments: Set[UUID]) -> list[FlowRun]:
+        """Their runs that are due and wait for a slot."""
+        return _runs(deployments, "SCHEDULED", next_scheduled_start_time={"before_": clock.now()})
 
     def newly_ended(self, deployments: Set[UUID]) -> set[UUID]:
         """Those with a run that has ended since this was last asked."""
@@ -30,7 +29,7 @@ class Survey:
         ended = _runs(deployments, "COMPLETED", "FAILED", "CRASHED", end_time=since)
         fresh = [run for run in ended if run.id not in self._ended]
         self._ended, self._ended_through = {run.id for run in ended}, now
-        return _deployments_of(fresh)
+        return deployments_of(fresh)
 
     def bury_strays(self, deployments: Set[UUID]) -> None:
         """A run that dies with its worker before it has taken its lease leaves no dead one to be found by."""
@@ -49,5 +48,5 @@ def _runs(deployments: Set[UUID], *states: str, **conditions: object) -> list[Fl
         return list(flow_runs(client, deployment_id=among, state=state, **conditions))
 
 
-def _deployments_of(runs: list[FlowRun]) -> set[UUID]:
+def deployments_of(runs: list[FlowRun]) -> set[UUID]:
     return {run.deployment_id for run in runs if run.deployment_id}

@@ -10,7 +10,7 @@ from prefect.client.schemas.filters import ArtifactFilter
 from prefect.states import Cancelled, Completed, Pending, Running
 
 from prefect_pulse import clock
-from prefect_pulse.deployments import rounds
+from prefect_pulse.deployments import pools, rounds
 from prefect_pulse.deployments.fleet import Fleet
 from prefect_pulse.deployments.reconcile import reconcile, register
 from prefect_pulse.flows.pulse_pass import pulse_pass
@@ -79,6 +79,26 @@ def test_a_run_of_a_watched_deployment_is_collected_for_a_workflow_at_rest(make,
 
     assert one_round(fleet) == [name]
     assert runs.last(name).flow_run_id == str(run.id)
+
+
+def test_a_run_that_no_worker_takes_raises_one_alarm_until_it_is_taken(make, at_rest, prefect, deployed, name):
+    make(id=name, pulse={"enabled": False})
+    pools.prepare(place := pools.Place(name, "berlin"))
+    pools.assign(name, place)
+    fleet = at_rest()
+    waiting = prefect.create_flow_run_from_deployment(deployed["run"].id)
+
+    def alarms_after(minutes):
+        with time_machine.travel(clock.now() + timedelta(minutes=minutes)):
+            one_round(fleet)
+        return outbox.alarms(name)
+
+    assert alarms_after(14) == []
+    [alarm] = alarms_after(16)
+    assert f"berlin-runs of the work pool {name}" in alarm.title
+    assert [it.id for it in alarms_after(17)] == [alarm.id]
+    prefect.set_flow_run_state(waiting.id, Pending())
+    assert alarms_after(18) == []
 
 
 def test_upcoming_runs_are_named_for_what_they_are(make, deployed, name):
