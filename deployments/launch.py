@@ -5,6 +5,7 @@ import os
 import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+from uuid import uuid4
 
 from prefect_pulse.deployments.connection import connected
 from prefect_pulse.errors import PulseError
@@ -77,6 +78,7 @@ def _through_the_api(flow: FlowName, workflow: Workflow, parameters: dict[str, A
     from prefect.client.orchestration import get_client
     from prefect.states import Cancelling
 
+    from prefect_pulse.deployments.waiting_runs import follow, withdraw
     from prefect_pulse.tasks.liveness import bury_the_dead
     from prefect_pulse.tasks.prefect_api import has_ended
     from prefect_pulse.tasks.timer import deployment_of
@@ -87,12 +89,13 @@ def _through_the_api(flow: FlowName, workflow: Workflow, parameters: dict[str, A
         deployment = deployment_of(client, flow, workflow.id)
         if deployment is None:
             return None
-        run, shown = client.create_flow_run_from_deployment(deployment.id, parameters=parameters), None
-        pool, patience = deployment.work_pool_name, time.monotonic() + TAKEN_WITHIN_SECONDS
+        run = client.create_flow_run_from_deployment(deployment.id, parameters=parameters, idempotency_key=uuid4().hex)
+        pool, patience, shown = deployment.work_pool_name, time.monotonic() + TAKEN_WITHIN_SECONDS, None
         logging.getLogger(__name__).info(f"Handed to the work pool {pool}…" if pool else "Handed to pulse serve…")
         try:
-            while not has_ended(run := client.read_flow_run(run.id)):
-                if time.monotonic() > patience and _is_stranded(client, run, workflow) and _take_back(client, run):
+            while not has_ended(run := follow(client, run)):
+                if time.monotonic() > patience and _is_stranded(client, run, workflow) and withdraw(client, run):
+                    logging.getLogger(__name__).info("Nothing has taken it, so it runs here.")
                     return None
                 if not serving.services():
                     bury_the_dead()
@@ -108,17 +111,6 @@ def _is_stranded(client: "SyncPrefectClient", run: "FlowRun", workflow: Workflow
     if not (run.state and run.state.is_scheduled() and run.deployment_id):
         return False
     return not is_served(workflow) or client.read_deployment(run.deployment_id).status != "READY"
-
-
-def _take_back(client: "SyncPrefectClient", run: "FlowRun") -> bool:
-    """Prefect lets only one make a run Pending, so a worker that takes it at this very moment keeps it."""
-    from prefect.client.schemas.responses import SetStateStatus
-    from prefect.states import Pending
-
-    if is_ours := client.set_flow_run_state(run.id, Pending()).status == SetStateStatus.ACCEPT:
-        logging.getLogger(__name__).info("Nothing has taken it, so it runs here.")
-        client.delete_flow_run(run.id)
-    return is_ours
 
 
 def _show_progress(workflow: Workflow, flow_run_id: str, shown: str | None) -> str | None:

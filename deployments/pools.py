@@ -7,12 +7,12 @@ from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.actions import DeploymentUpdate, WorkPoolCreate
 from prefect.client.schemas.responses import DeploymentResponse
 from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
-from prefect.states import Scheduled
 from prefect.workers.process import ProcessWorker
 
 from prefect_pulse import clock
 from prefect_pulse.deployments.deploy import read_all
 from prefect_pulse.deployments.reconcile import register
+from prefect_pulse.deployments.waiting_runs import requeue
 from prefect_pulse.errors import InputError
 from prefect_pulse.ledger import leases, whereabouts
 from prefect_pulse.tasks.prefect_api import flow_runs
@@ -75,11 +75,4 @@ def _move(client: SyncPrefectClient, deployment: DeploymentResponse, pool: str |
     # A run keeps the queue that it was made for, where nothing may look any more.
     for run in flow_runs(client, deployment_id={"any_": [deployment.id]}, state={"type": {"any_": ["SCHEDULED"]}}):
         if (run.work_pool_name, run.work_queue_name) != (pool, queue):
-            client.delete_flow_run(run.id)
-            client.create_flow_run_from_deployment(
-                deployment.id,
-                name=run.name,
-                parameters=run.parameters,
-                state=Scheduled(scheduled_time=run.expected_start_time),
-                idempotency_key=run.idempotency_key,
-            )
+            requeue(client, run)
