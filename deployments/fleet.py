@@ -106,7 +106,7 @@ class Fleet:
         self._survey.bury_strays(self._all_deployments())
 
     def prune(self) -> None:
-        prune(set(self._deployments), self._all_deployments())
+        prune({*self._deployments, *whereabouts.forgotten()}, self._all_deployments())
 
     def _all_deployments(self) -> set[UUID]:
         with self._lock:

@@ -23,9 +23,8 @@ def prune(workflow_ids: Collection[str], deployments: Collection[UUID]) -> None:
     """Only runs of Pulse's flows for these workflows, each with its subflows, logs and artifacts."""
 
     def is_own(run: FlowRun) -> bool:
-        if run.deployment_id:
-            return run.deployment_id in deployments
-        return str(run.parameters.get("workflow")) in workflow_ids  # A command ran it in its own process.
+        # A command's own run has no deployment, and an old run's may have been deleted since.
+        return run.deployment_id in deployments or str(run.parameters.get("workflow")) in workflow_ids
 
     with get_client(sync_client=True) as client:
         for run in list(islice(filter(is_own, _old_runs(client)), MOST_AT_A_TIME)):

@@ -30,6 +30,12 @@ def note_redeployed(workflow_id: str) -> None:
     marks.advance(workflow_id, _REDEPLOYED, clock.now().isoformat())
 
 
+def forgotten() -> list[str]:
+    """These are no machine's, so any may clear up after them."""
+    with reading() as session:
+        return list(session.exec(select(Registration.id).where(col(Registration.forgotten))))
+
+
 def folders() -> list[tuple[str, str, str | None]]:
     """Each workflow's id and folder, and when it was last redeployed."""
     redeployed = (col(Mark.workflow_id) == Registration.id) & (col(Mark.key) == _REDEPLOYED)

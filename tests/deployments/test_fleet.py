@@ -175,6 +175,19 @@ def test_only_this_ledgers_old_runs_are_pruned_with_their_subflows_and_artifacts
     assert (remaining(old), remaining(kept)) == ((0, 0), (3, 1))
 
 
+def test_a_forgotten_workflows_old_runs_are_pruned_and_not_an_owners_that_name_it(make, pulse, prefect, deployed, name):
+    make(id=name)
+    register(name)
+    theirs = prefect.create_deployment(prefect.create_flow_from_name(name), "nightly", parameters={"workflow": name})
+    made = [prefect.create_flow_run_from_deployment(it, state=Completed()).id for it in (deployed["run"].id, theirs)]
+    assert pulse("forget", name).code == 0
+
+    with time_machine.travel(clock.now() + timedelta(days=31)):
+        Fleet().prune()
+
+    assert [run.deployment_id for run in flow_runs(prefect, id={"any_": made})] == [theirs]
+
+
 def test_another_machines_workflow_is_left_alone_and_one_that_has_gone_from_here_is_not(
     postgres, make, at_rest, deployed, name, tmp_path, monkeypatch
 ):
