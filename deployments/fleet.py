@@ -1,5 +1,6 @@
 """The workflows that one service looks after, and what it remembers of each so as to leave those at rest alone."""
 
+import logging
 import os
 import threading
 from collections.abc import Mapping
@@ -52,6 +53,8 @@ class Fleet:
     def take_up(self, workflow_id: str) -> bool:
         """Registers it. False if it is another machine's."""
         if not whereabouts.claim(workflow_id):
+            if why := whereabouts.why_not_served(workflow_id):
+                logging.getLogger(__name__).warning(why)
             with self._lock:
                 self._drop(workflow_id)
             return False

@@ -59,7 +59,7 @@ def prepare(place: Place) -> None:
 
 def assign(workflow_id: str, place: Place | None) -> None:
     """With no place, the runners of `pulse serve` have the workflow again."""
-    whereabouts.claim(workflow_id)
+    whereabouts.bring_here(workflow_id)
     deployed = register(workflow_id)
     with get_client(sync_client=True) as client, leases.held(leases.deploy_lease(workflow_id)):
         for flow, deployment in read_all(client, deployed).items():

@@ -4,7 +4,7 @@ from prefect_pulse.app.cli.arguments import Dir, Flag
 from prefect_pulse.app.cli.terminal import show
 from prefect_pulse.deployments.connection import connected, owners_server
 from prefect_pulse.errors import InputError
-from prefect_pulse.ledger import database, workflows
+from prefect_pulse.ledger import database, whereabouts, workflows
 from prefect_pulse.wording import count, listing, one_line
 from prefect_pulse.workflow.folder import Workflow
 
@@ -27,7 +27,7 @@ def deploy(
     if (pool is None) != leave:
         raise InputError("Give either --pool NAME or --leave.")
     _require_names(pool, queue)
-    if not owners_server():
+    if pool and not owners_server():
         raise InputError("A work pool needs a Prefect server of your own. Set PREFECT_API_URL to its address.")
     chosen = [workflows.open_workflow(reference) for reference in references] or _on_this_machine()
     with connected():
@@ -57,7 +57,8 @@ def _require_names(pool: str | None, queue: str) -> None:
 
 
 def _on_this_machine() -> list[Workflow]:
-    found = [workflows.open_by_id(row.id) for row in workflows.registered() if not workflows.is_gone(row.id)]
+    here = filter(whereabouts.is_here, (row.id for row in workflows.registered()))
+    found = [workflows.open_by_id(name) for name in here if not workflows.is_gone(name)]
     if not found:
         raise InputError("Pulse knows no workflow on this machine. Name a folder: pulse deploy DIR --pool NAME")
     return found

@@ -25,7 +25,7 @@ def doctor(*, notify: bool = False, json: Json = False) -> int:
         with connected():
             checks: dict[str, Check] = {"Prefect": _server, "Service": _service, "Model": _model}
             checks["Notifier"] = partial(_notifier, None, notify)
-            for row in (row for row in workflows.registered() if whereabouts.is_here(row.id)):
+            for row in (row for row in workflows.registered() if _is_in_sight(row.id)):
                 checks[f"Workflow {row.id}"] = partial(_workflow, row.id, notify)
             found += [_ask(name, check) for name, check in checks.items()]
     except PulseError as error:
@@ -36,6 +36,10 @@ def doctor(*, notify: bool = False, json: Json = False) -> int:
     for it in () if json else found:
         show(f"{it['name']}: {it['text']}", "ok      " if it["ok"] else "FAILED  ", " " * 8)
     return int(not all(it["ok"] for it in found))
+
+
+def _is_in_sight(workflow_id: str) -> bool:
+    return whereabouts.is_here(workflow_id) or not workflows.is_gone(workflow_id)
 
 
 def _ask(name: str, check: Check) -> dict[str, object]:
@@ -97,6 +101,8 @@ def _notifier(workflow_id: str | None, send_test: bool) -> str:
 
 
 def _workflow(workflow_id: str, send_test: bool) -> str:
+    if why := whereabouts.why_not_served(workflow_id):
+        raise PulseError(why)
     workflow = workflows.open_by_id(workflow_id)
     if wrong := [*problems(workflow), *(alarm.title for alarm in outbox.alarms(workflow_id))]:
         raise PulseError("\n".join(wrong))

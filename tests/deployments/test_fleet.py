@@ -14,7 +14,7 @@ from prefect_pulse.deployments import pools, rounds
 from prefect_pulse.deployments.fleet import Fleet
 from prefect_pulse.deployments.reconcile import reconcile, register
 from prefect_pulse.flows.pulse_pass import pulse_pass
-from prefect_pulse.ledger import leases, outbox, runs, timer
+from prefect_pulse.ledger import leases, outbox, runs, timer, whereabouts
 from prefect_pulse.tasks.liveness import STARTING
 from prefect_pulse.tasks.prefect_api import flow_runs, with_subflows
 from prefect_pulse.tasks.timer import sync_timer
@@ -207,3 +207,38 @@ def test_another_machines_workflow_is_left_alone_and_one_that_has_gone_from_here
     one_round(here)
     assert [alarm.key for alarm in outbox.alarms(name)] == ["files"]
     assert [len(deployed[it].schedules) for it in ("pass", "run")] == [0, 0]
+
+
+def test_a_folder_that_two_homes_can_see_is_served_by_one_until_a_command_moves_it(
+    postgres, make, at_rest, pulse, name, home, tmp_path, monkeypatch
+):
+    def under(folder):
+        monkeypatch.setenv("PULSE_HOME", str(folder))
+        monkeypatch.setenv("PULSE_DATABASE_URL", postgres)
+
+    make(id=name)
+    first, second = at_rest(), Fleet()
+    outbox.post(name, "summary", "For the address in its folder")
+
+    under(tmp_path / "second")
+    assert pulse("record", name, "work", "--exit", "0").code == 0
+    assert (one_round(second), second.to_run("pulse-run"), outbox.workflows_with_due()) == ([], set(), [])
+    assert "belongs to another PULSE_HOME" in pulse("doctor").out
+    assert "knows no workflow on this machine" in pulse("deploy", "--leave").err
+
+    assert pulse("deploy", name, "--leave").code == 0
+    assert (one_round(second), outbox.workflows_with_due()) == ([name], [name])
+    under(home)
+    assert (one_round(first), first.to_run("pulse-run")) == ([], set())
+
+
+def test_a_folder_used_at_another_path_is_free_for_the_home_that_sees_it(postgres, make, cli, tmp_path, monkeypatch):
+    folder = make().folder
+    assert whereabouts.claim("news")
+    monkeypatch.setenv("PULSE_HOME", str(tmp_path / "second"))
+    monkeypatch.setenv("PULSE_DATABASE_URL", postgres)
+    assert not whereabouts.claim("news")
+
+    cli("status", folder.rename(tmp_path / "moved"))
+
+    assert whereabouts.claim("news")
