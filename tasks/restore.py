@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from prefect_pulse.errors import InputError
-from prefect_pulse.ledger import archive, database, leases, workflows
+from prefect_pulse.ledger import archive, database, leases, whereabouts, workflows
 from prefect_pulse.ledger.archive import History, Outcome
 from prefect_pulse.tasks.backup import FOLDER, FORMAT, JOURNAL, LEDGER, MANIFEST, MOST_BYTES, MOST_FILES, Manifest
 from prefect_pulse.tasks.files import store_version
@@ -50,7 +50,9 @@ def restore(source: Path, folder: Path) -> Restored:
             raise InputError(f"{source} is not a Pulse backup, or is damaged. Try an earlier one.") from None
         if (present := _present_folder(manifest.workflow)) not in (None, folder):
             return Restored(manifest, lives_in=present)
-        return Restored(manifest, archive.take_in(history, folder))
+        outcome = archive.take_in(history, folder)
+        whereabouts.bring_here(manifest.workflow)
+        return Restored(manifest, outcome)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from prefect_pulse.app.web import credentials
 from prefect_pulse.app.web import server as web
 from prefect_pulse.deployments import embedded
 from prefect_pulse.deployments.connection import connected
-from prefect_pulse.ledger import leases, outbox, workflows
+from prefect_pulse.ledger import leases, outbox, whereabouts, workflows
 from prefect_pulse.wording import count
 
 
@@ -62,7 +62,7 @@ def _say_where_prefect_is() -> None:
 
 
 def _say_what_is_served() -> None:
-    known = workflows.registered()
+    known = [row for row in workflows.registered() if whereabouts.is_here(row.id)]
     for row in known:
         for alarm in (alarm for alarm in outbox.alarms(row.id) if alarm.key == "files"):
             show(f"{row.id}: {alarm.title}")
