@@ -130,12 +130,23 @@ def close(closing: Closing) -> str | None:
 
 def standing_no(workflow: Workflow, step: str, measure: Measure, now: float, edit: EditFile) -> Decision | None:
     """A no, or an undo, covers that figure of the step, and that very edit, until the file or the figure changes."""
-    refused = col(Improvement.verdict).in_(("rejected", "undone"))
+    its_own = (col(Decision.workflow_id) == Improvement.workflow_id) & (col(Decision.key) == Improvement.key)
+    same_figure = (col(Improvement.step) == step) & (col(Improvement.measure) == measure)
+    same_file = col(Decision.asked)["bound_to"].as_string() == version(workflow, edit.path)
+    refused = (
+        select(Improvement, Decision)
+        .join(Decision, its_own)
+        .where(
+            Improvement.workflow_id == workflow.id,
+            col(Improvement.verdict).in_(("rejected", "undone")),
+            Decision.state != "withdrawn",
+            same_figure | same_file,
+        )
+    )
     with reading() as session:
-        rows = session.exec(select(Improvement).filter_by(workflow_id=workflow.id).where(refused)).all()
-    for row in rows:
-        decision, is_same_figure = _decision(row), (row.step, row.measure) == (step, measure)
-        was = _edit(decision)
+        rows = session.exec(refused).all()
+    for row, decision in rows:
+        was, is_same_figure = _edit(decision), (row.step, row.measure) == (step, measure)
         is_covered = now < NEW_FACTS * row.before if is_same_figure else was == edit.model_copy(update={"why": was.why})
         if is_covered and decision.question.bound_to == version(workflow, was.path):
             return decision
