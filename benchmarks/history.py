@@ -132,6 +132,7 @@ class _Author:
         """Returns its last step's run."""
         same = {"origin": "owner", "status": status, "started_at": at, "ended_at": at}
         run = self._add(Run, **same)
+        same["fingerprint"] = status  # With the same code as a good run, a failure would make its step flaky.
         return [self._add(StepRun, run_id=run, step=step, seconds=self._dice.random(), **same) for step in steps][-1]
 
     def _pass(self, at: datetime, kind: str) -> None:

@@ -113,13 +113,23 @@ def main(part: str) -> None:
             with age.current() as workflow:
                 add_history(workflow, days=0 if passes.last(workflow.id) else 1)  # Even a new one has a pass to show.
         cases = {name: partial(prepare, client, caller) for name, caller in callers.items()}
-        compare(cases, ages, ("Prefect's list", baseline), rounds=15 if part == "reads" else 5)
+        compare(cases, ages, ("Prefect's list", baseline), rounds=15 if part == "reads" else 3)
         if part == "reads":
             with ages[-1].current() as workflow:
                 pages = [prepare(client, READS[name], workflow)() for name in READS if not name.startswith("API")]
             weight = max(len(it.content) for it in pages) + sum(file.stat().st_size for file in STATIC.iterdir())
             print(f"\nThe heaviest page is {weight / 1000:.0f} KB, with every asset.")
             many(client, folder / "many")
+        _drain()
+
+
+def _drain() -> None:
+    """Otherwise Prefect would go on trying to send its last lines to a server that has gone."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    APILogWorker.drain_all()
+    EventsWorker.drain_all()
 
 
 def prepare(client: httpx.Client, caller: Caller, workflow: Workflow) -> Callable[[], httpx.Response]:
