@@ -8,7 +8,7 @@ from prefect_pulse.ledger import concerns, decisions, issues, observations, repa
 from prefect_pulse.ledger.database import writing
 from prefect_pulse.ledger.tables import Charge, Improvement, Lookup, Pass, Repair, Review, Run, StepRun, WorkItem
 from prefect_pulse.metrics.observation import Observation
-from prefect_pulse.policy.actions import EditFile, Option, Question, RunSteps, SetRule, StartTest
+from prefect_pulse.policy.actions import EditFile, Option, Question, RunSteps, SetRule, StartTest, WritePatch
 from prefect_pulse.policy.modules import ARCHITECTURE, DRIFT, GOAL_WORK, TECHNICAL
 from prefect_pulse.policy.patches import Edit, Patch
 from prefect_pulse.tasks import files
@@ -45,7 +45,7 @@ FILES = {
     "pulse/work/pitch.md": "# A swap\n\nWe each mention the other **once**.\n\n- They have 12,000\n- We have 3,100\n",
     "pulse/technical-review.md": "# Review\n\nThe feed was slow on Tuesday.\n",
 }
-NOTE = "Sign-ups follow **testing** issues.\n\n- The footer link held its lift.\n- I asked in d1 before sending."
+NOTE = "Sign-ups follow **testing** issues.\n\n- The footer link held its lift.\n- I asked before sending."
 _PARTS = ["", "/health", "/health?issues=closed", "/passes", "/passes/3", "/runs", "/runs/2", "/issues/1"]
 _PARTS += ["/changes/c1", "/metrics/signups", "/files/pulse/work/pitch.md", "/files/pulse/work/partners.csv"]
 PAGES = ["/", *(f"/w/news{part}" for part in _PARTS)]
@@ -69,6 +69,23 @@ def ask(workflow, kind, title, body, *options, module=GOAL_WORK, **more):
 def ask_approval(workflow, title, body, action, **more):
     yes, no = Option(id="approve", label="Do it now", action=action), Option(id="reject", label="Do not do it")
     return ask(workflow, "approval", title, body, yes, no, recommendation="approve", **more)
+
+
+def ask_about_a_patch(workflow):
+    """An untested repair of "archive", whose issue waits for the answer."""
+    issue = issues.raise_issue(workflow.id, TECHNICAL, "patch", "archive", 'Step "archive" exited with code 1', "")
+    patch = Patch.on(workflow.folder, [Edit(path="feed.json", old="Walrus", new="Narwhal")])
+    shown = {"summary": "A new name.", "diff": patch.diff(workflow.folder), "content": patch.model_dump()}
+    repairs.add(
+        Repair(workflow_id=workflow.id, issue_id=issue.id, key=patch.key, step="archive", state="proposed", **shown)
+    )
+    yes = Option(
+        id="approve", label="Write it into my files", action=WritePatch(step="archive", patch=patch, proof=None)
+    )
+    options, title = [yes, Option(id="reject", label="No, leave it to me")], 'Repair step "archive" (untested)?'
+    asked = Question(kind="approval", key=issue.subject, title=title, body=issue.title, options=options)
+    decision = decisions.ask(workflow.id, TECHNICAL, *as_it_stands(asked, workflow))
+    issues.leave_to_owner(issue, f"A repair waits for your yes in {decision.ref}.")
 
 
 def lively(make):

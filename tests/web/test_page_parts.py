@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from prefect_pulse.app.web.pages import diffs
 from prefect_pulse.app.web.pages.cards import Block, Draft, blocks
 from prefect_pulse.app.web.pages.chart import PIN_WIDTH, chart
-from prefect_pulse.app.web.pages.plain import plain
+from prefect_pulse.app.web.pages.plain import plain, refusal
 from prefect_pulse.app.web.pages.reader import markdown
 from prefect_pulse.app.web.pages.weekly import Weekly, weekly
 from prefect_pulse.ledger.tables import WorkItem
@@ -68,7 +68,11 @@ def test_whatever_the_values_all_is_inside_the_chart_and_no_pin_hides_another(va
         ("A retry waits for your yes in d3.", "A retry waits for your yes in “Send it?”."),
         ('Run r2 stopped at "a". It is asked again as d9.', 'The run stopped at "a". It is asked again.'),
         ("News: the answer to d3, w7: worked.", "News: the answer to “Send it?”, “A footer”: worked."),
-        ("f2 is undone, so there is nothing to undo.", "This repair is undone, so there is nothing to undo."),
+        ('Step "a" exited with code 1: boom', "Step “a” stopped with error 1: boom"),
+        ("Stale: a and b.", "These steps were new, or had changed since their last check: a and b."),
+        ("Rewired 1 need.", "Updated 1 file name in the plan, after a rename."),
+        ("In the test, every run of issue gets:", "During the test, each “issue” run uses:"),
+        ("Breakdown: Tuesdays are higher", "What the numbers show: Tuesdays are higher"),
         ("The p95 of d3.js on r2, in out/d3, i18n and w8.", "The p95 of d3.js on r2, in out/d3, i18n and w8."),
     ],
 )
@@ -76,6 +80,20 @@ def test_ids_and_commands_become_words_and_look_alikes_stay(stored, shown):
     titles = {("d", 3): "Send it?", ("w", 7): "A footer"}
 
     assert plain(stored, lambda *ref: titles.get(ref)) == shown
+
+
+@pytest.mark.parametrize(
+    "prose",
+    ["the f1 score and d3 charts", "we run r5 instances", "Run r5 instances", "f1 is low", "It exited 0 times in w7."],
+)
+def test_prose_that_only_looks_like_pulses_own_is_left_alone(prose):
+    assert plain(prose, lambda *_: "A title") == prose
+
+
+def test_a_refusal_names_what_was_pressed_and_not_its_id():
+    assert (
+        refusal("f2 is undone, so there is nothing to undo.") == "This repair is undone, so there is nothing to undo."
+    )
 
 
 def test_a_payload_is_split_into_facts_values_quotes_and_diffs_and_loses_nothing():

@@ -55,7 +55,6 @@ def test_no_page_shows_an_id_or_a_command_for_something_that_it_has_a_button_for
 
     assert re.findall(r"\b[cdfiprw]\d+\b|pulse (?:undo|keep|answer)|_review", " ".join(shown.values())) == []
     assert "Applied You chose: Do it now Changed it. The run went well." in shown["/w/news"]
-    assert "I asked in “Run the step" in shown["/w/news/passes/3"]
     assert "subject: 12 s a run before, 7 s a run expected Waiting to see the gain" in shown["/w/news/health"]
     assert "issue.md Today's tip. Here is today's tip. Undo" in shown["/w/news/changes/c1"]
     assert "Searched for: python newsletters that swap" in shown["/w/news/passes/3"]

@@ -4,20 +4,26 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal, NamedTuple
 
 from prefect_pulse.app import owner
+from prefect_pulse.app.web.pages.plain import plain
 from prefect_pulse.errors import InputError
+from prefect_pulse.ledger import work_items
+from prefect_pulse.ledger.recovery import CUT_OFF
 from prefect_pulse.ledger.tables import Decision
 from prefect_pulse.ledger.views import waiting
-from prefect_pulse.policy.actions import CallTool, Question, RunSteps, SetRule, StartTest
+from prefect_pulse.policy.actions import CallTool, Question, RunSteps, SetRule, StartTest, WritePatch
+from prefect_pulse.policy.modules import GOAL_WORK
+from prefect_pulse.wording import printable
 from prefect_pulse.workflow.folder import WORK, Workflow, digest
 from prefect_pulse.workflow.privacy import Privacy
 from prefect_pulse.workflow.reading import read_text
 
 LONGEST_INLINE_DRAFT = 12_000
+ITEMS_SEARCHED = 20
 _KEPT_FILES = re.compile(rf" ({WORK}/\S*\w)")
 
 
@@ -49,6 +55,38 @@ class Card:
     """All of it, as it is now."""
     undeclared: str | None = None
     """The one step or tool whose effects can be declared with the answer."""
+    work: str | None = None
+    """The title of the work item that an approval is for."""
+
+    @property
+    def title(self) -> str:
+        """The same before and after the answer."""
+        if self.question.rule:
+            return self.question.title.partition(' "')[0]
+        if self.work or self.is_in_a_models_words:
+            return printable(self.work or self.question.title)
+        return plain(self.question.title)
+
+    @property
+    def is_in_a_models_words(self) -> bool:
+        kind = self.question.kind
+        return kind == "challenge" or (
+            kind == "question" and self.decision.module == GOAL_WORK and not self.question.rule
+        )
+
+    @property
+    def advice(self) -> str | None:
+        """For a patch that Pulse cannot recommend."""
+        patch = next((it.action for it in self.question.options if isinstance(it.action, WritePatch)), None)
+        if patch is None or self.question.recommendation:
+            return None
+        if patch.proof:
+            return "It passed its trial, but Pulse has doubts. Say yes only if the change is what you would have made."
+        return "Pulse could not test this. Say yes only if the change looks right to you, then watch the next run."
+
+    @property
+    def may_have_happened(self) -> bool:
+        return any(words in self.decision.outcome for words in (CUT_OFF, "it may have happened already"))
 
     @property
     def stamp(self) -> str:
@@ -83,7 +121,12 @@ class Card:
 
 def cards(workflow: Workflow, on_screen: Sequence[int] = ()) -> list[Card]:
     """A card that is on screen stays there, to say what became of it."""
-    return [card(decision, workflow) for decision in waiting.decisions_to_show(workflow.id, on_screen)]
+    found = [card(decision, workflow) for decision in waiting.decisions_to_show(workflow.id, on_screen)]
+    approvals = {it.decision.ref for it in found if it.question.kind == "approval"}
+    statuses = ("needs_user", "in_progress", "done", "dropped") if approvals else ()
+    items = work_items.latest(workflow.id, statuses, ITEMS_SEARCHED)
+    titles = {ref: item.title for item in items for ref in approvals.intersection(item.links)}
+    return [replace(it, work=titles.get(it.decision.ref)) for it in found]
 
 
 def card(decision: Decision, workflow: Workflow) -> Card:

@@ -63,48 +63,69 @@ LABELS = {
 
 _RUN_ENDINGS = {"ok": "went well", "quiet": "had nothing to do", "hollow": "produced nothing", "lost": "was cut off"}
 _RUN_ENDINGS |= {"failed": "failed", "cancelled": "was cancelled", "missed": "did not start"}
-_END = r"(?![\w/-]|\.\w)"
-_PHRASES = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in {
-        r" ?To [\w ]+: pulse (?:undo|keep) [cf]\d+\.?": "",
-        r"To finish the run that stopped: pulse answer d\d+ approve": "You are asked whether to finish the run.",
-        r' Add them with --note "TEXT"\.': "",
-        r" Add one with pulse goals\.": "",
-        r"(?<=asked again) as d\d+": "",
-        rf"\bRun r\d+: ({'|'.join(_RUN_ENDINGS)})\b": lambda found: f"The run {_RUN_ENDINGS[found[1]]}",
-        rf"\bRun r\d+{_END}": "The run",
-        rf"\b(run|pass|change|repair|issue|concern) [rpcfin]\d+{_END}": r"the \1",
-        rf"\bIssue i\d+{_END}": "The issue",
-        r"^d\d+ (?=was |has )": "This ",
-        r"^c\d+ (?=is |changed )": "This change ",
-        r"^f\d+ (?=is |was )": "This repair ",
-        r"(?<=changed after )[cf]\d+": "this was done",
-        r"(?<=part of )f\d+": "a later repair",
-        r"\bin_force\b": "in use",
-        r"^Undid c\d+:": "Undid:",
-        r"^(Run|Retry) ([\w.-]+)\?$": r"\1 the step “\2”?",
-        r'\b([Ss]tep) "([\w.-]+)"': r"\1 “\2”",
-        r"\bexited 0\b": "ended with no error",
-        r"\bexited with code (\d+)\b": r"stopped with error \1",
-        r"\bsoul\.md does not say": "Your rules file does not say",
-        r"does not declare its effects": "does not say what it can affect",
-    }.items()
-]
-_MENTION = re.compile(rf"(?<![\w/.=-])([{LETTERS}])([1-9]\d{{0,8}}){_END}")
+_NAME = r"[\w.-]+"
+# A stored text may hold a model's or the owner's words too, so each pattern is a whole phrase that code writes.
+_PHRASES: dict[str, str | Callable[[re.Match[str]], str]] = {
+    r" ?To (?:take it back|write it): pulse (?:undo|keep) [cf]\d+\.?": "",
+    r"To finish the run that stopped: pulse answer d\d+ approve": "You are asked whether to finish the run.",
+    r"Once it is deployed, say so: pulse answer d\d+ deployed": "You are asked to say when it is deployed.",
+    r" Add one with pulse goals\.$": "",
+    r"(?<=It is asked again) as d\d+(?=\.$)": "",
+    rf"\bRun r\d+: ({'|'.join(_RUN_ENDINGS)})(?=[.;])": lambda found: f"The run {_RUN_ENDINGS[found[1]]}",
+    r'\bRun r\d+ (?=stopped at "|went wrong under it\.|was cancelled\.|was given up as lost)': "The run ",
+    r"^Kept the outputs of run r\d+$": "Kept the outputs of a run",
+    r"^It is part of f\d+ now\.": "It is part of a later repair now.",
+    r"^Undid c\d+:": "Undid:",
+    rf"^(Run|Retry) ({_NAME})\?$": r"\1 the step “\2”?",
+    rf'(^|^Step "{_NAME}" |; {_NAME} )exited 0(?=,? but | without writing )': r"\1ended with no error",
+    rf'(^|^Step "{_NAME}" |; {_NAME} )exited with code (\d+)(?=[:.;]|$)': r"\1stopped with error \2",
+    rf'(Pulse asks because step "{_NAME}") does not declare its effects': r"\1 does not say what it can affect",
+    rf'^Rewired step "({_NAME})" to need (?=.+ was renamed\.)': r"Step “\1” now reads ",
+    r"\bRewired (\d+) need(s?)\.": r"Updated \1 file name\2 in the plan, after a rename.",
+    rf'(^Step|^(?:Repair|Repaired|Patched) step|Pulse asks because step) "({_NAME})"': r"\1 “\2”",
+    r"^soul\.md(?= does not say that you asked for it\.)": "Your rules file",
+    r"^Stale: ": "These steps were new, or had changed since their last check: ",
+    r"^Breakdown: ": "What the numbers show: ",
+    r"^In the test, every run of the workflow gets": "During the test, each run uses",
+    rf"^In the test, every run of ({_NAME}) gets": r"During the test, each “\1” run uses",
+}
+_REFUSALS = {
+    r' Add them with --note "TEXT"\.': "",
+    r"^d\d+ (?=was |has )": "This ",
+    r"^c\d+ (?=is |changed )": "This change ",
+    r"^f\d+ is in_force\b": "This repair is in use",
+    r"^f\d+ (?=is )": "This repair ",
+    r"(?<=changed after )[cf]\d+(?=\. Undoing)": "this was done",
+}
+_BEFORE_AN_ID = (
+    "(?:A retry|A repair|A change) waits for your yes in |(?:You were|so you are|The owner is) asked (?:about it )?in "
+    "|^Your edits in answering |(?:^News: |, | and )the (?:answer to|verdict on|end of test) "
+)
+_ID = rf"[{LETTERS}][1-9]\d{{0,8}}"
+_MENTION = re.compile(
+    rf"({_BEFORE_AN_ID})({_ID})(?=[,.](?: |$)| and |$)|\b()({_ID})(?=: (?:worked|no effect|worse|unclear)\b)"
+)
 
 
 def plain(text: str, titles: Titles = lambda *_: None) -> str:
-    """For Pulse's own prose. Drafts, diffs, logs and the owner's words are shown as they are."""
+    """For what code wrote. A model's words and the owner's, drafts, diffs and logs are shown as they are."""
     text = printable(text)
-    for pattern, replacement in _PHRASES:
-        text = pattern.sub(replacement, text)  # type: ignore[call-overload]
+    for pattern, replacement in _PHRASES.items():
+        text = re.sub(pattern, replacement, text)
 
     def named(found: re.Match[str]) -> str:
-        title = titles(found[1], int(found[2]))
-        return f"“{one_line(plain(title), 80)}”" if title else found[0]
+        ref = found[2] or found[4]
+        title = titles(ref[0], int(ref[1:]))
+        return f"{found[1] or ''}“{one_line(plain(title), 80)}”" if title else found[0]
 
     return _MENTION.sub(named, text).strip()
+
+
+def refusal(text: str) -> str:
+    """An error, which names by its id what the owner has just pressed."""
+    for pattern, replacement in _REFUSALS.items():
+        text = re.sub(pattern, replacement, text)
+    return plain(text)
 
 
 def label(word: str) -> Label:

@@ -5,7 +5,7 @@ from datetime import date, datetime, tzinfo
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse
@@ -29,6 +29,7 @@ def page(request: Request, template: str, status: int = 200, /, **facts: object)
 def workflow_page(request: Request, template: str, workflow: Workflow, /, **facts: object) -> HTMLResponse:
     own = {"workflow": workflow, "home": address(workflow.id), "zone": workflow.zone, "today": workflow.today()}
     own |= {"titles": cache(partial(title_of, workflow.id)), "csrf": access.csrf_token(request)}
+    own |= {"is_public": bool(request.app.state.public_url)}
     return page(request, template, **own, **facts)
 
 
@@ -36,11 +37,14 @@ def address(workflow_id: str) -> str:
     return f"/w/{quote(workflow_id)}"
 
 
-def prefect_link(flow_run_id: str | None) -> str | None:
+def prefect_link(flow_run_id: str | None, is_public: bool) -> str | None:
+    """None where the page is read from other machines, and Prefect answers only on this one."""
     from prefect.settings import get_current_settings
 
     settings = get_current_settings()
     root = settings.ui_url or (settings.api.url or "").removesuffix("/api")
+    if is_public and urlsplit(root).hostname in ("127.0.0.1", "::1", "localhost"):
+        return None
     return f"{root.rstrip('/')}/runs/flow-run/{flow_run_id}" if root and flow_run_id else None
 
 
@@ -70,7 +74,7 @@ def _templates() -> Environment:
         auto_reload=False,
     )
     filters: dict[str, Callable[..., Any]] = {"plain": _plain, "when": _when, "day": _day, "diff_lines": diffs.lines}
-    shared = (plain.label, plain.percent, plain.sentence, reader.markdown, address, prefect_link)
+    shared = (plain.label, plain.percent, plain.refusal, plain.sentence, reader.markdown, address, prefect_link)
     filters |= {it.__name__: it for it in (*shared, clip, count, duration, figure, listing, one_line, printable)}
     templates.filters |= filters
     templates.globals["MODULES"] = TITLES

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 
 from prefect_pulse.app.web.pages import forms, screens
-from prefect_pulse.app.web.pages.plain import plain
+from prefect_pulse.app.web.pages.plain import refusal
 from prefect_pulse.app.web.pages.rendering import page
 
 STATIC = Path(__file__).with_name("static")
@@ -22,5 +22,5 @@ _PLACE_IN_A_FILE = re.compile(r"^workflow\.json\b[^:]*: (?:[^:]*: )?(.)")
 def error_page(request: Request, status: int, message: str) -> Response:
     """The page's own script gets the sentence alone, and puts it beside the form that it is about."""
     if "hx-request" in request.headers:
-        return PlainTextResponse(_PLACE_IN_A_FILE.sub(lambda found: found[1].upper(), plain(message)), status)
+        return PlainTextResponse(_PLACE_IN_A_FILE.sub(lambda found: found[1].upper(), refusal(message)), status)
     return page(request, "error.html", status, code=status, message=message)

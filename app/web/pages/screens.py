@@ -1,5 +1,6 @@
 """What an owner reads: the list, a workflow's two tabs, and the pages that they link to."""
 
+from datetime import timedelta
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
@@ -14,7 +15,8 @@ from prefect_pulse.app.web.pages.cards import LONGEST_INLINE_DRAFT, cards
 from prefect_pulse.app.web.pages.chart import chart
 from prefect_pulse.app.web.pages.opening import Opened, found
 from prefect_pulse.app.web.pages.rendering import address, page, workflow_page
-from prefect_pulse.ledger import concerns, feedback, improvements
+from prefect_pulse.app.web.pages.setback import setback
+from prefect_pulse.ledger import charges, concerns, decisions, feedback, improvements
 from prefect_pulse.ledger.recovery import sweep
 from prefect_pulse.ledger.tables import Repair
 from prefect_pulse.ledger.views import activity, upkeep
@@ -52,12 +54,16 @@ def for_you(
     # Asked first, so that a pass which ends meanwhile is followed by one more look.
     is_reviewing = owner.is_reviewing(workflow.id)
     block, metric = workflow.config.pulse, workflow.config.primary_metric
+    standing = status(workflow)
     return workflow_page(
         request,
         "for_you.html",
         workflow,
         is_reviewing=is_reviewing,
-        status=status(workflow),
+        status=standing,
+        setback=setback(standing),
+        month=charges.this_month(workflow),
+        scored_spend=charges.since(workflow.id, clock.now() - timedelta(standing.scoreboard.days)),
         under_way=activity.under_way(workflow.id) if is_reviewing else None,
         chart=chart(trend(workflow, metric)) if metric else None,
         cards=cards(workflow, [int(number[:9]) for number in cards_on_screen.split()]),
@@ -90,6 +96,7 @@ def health(
         filter=issues,
         issues=upkeep.issue_lists(workflow, most_issues + 1 if issues == "closed" else 0),
         most_issues=most_issues,
+        asked=_asked(workflow.id),
         week=upkeep.week(workflow.id),
         leads=concerns.leads(workflow.id),
         improvements=improvements.recent(workflow.id, MOST_PROPOSALS),
@@ -133,7 +140,8 @@ def one_run(request: Request, workflow: Opened, ref: str) -> Response:
 def one_issue(request: Request, workflow: Opened, ref: str) -> Response:
     with found():
         row = activity.issue(workflow.id, ref)
-    return workflow_page(request, "issue.html", workflow, issue=upkeep.issue_view(row), log=row.detail)
+    issue = upkeep.issue_view(row)
+    return workflow_page(request, "issue.html", workflow, issue=issue, log=row.detail, asked=_asked(workflow.id))
 
 
 @router.get("/w/{workflow_id}/changes/{ref}")
@@ -157,3 +165,8 @@ def one_file(request: Request, workflow: Opened, name: str, whole: bool = False)
     with found():
         document = reader.read(workflow, name, whole)
     return workflow_page(request, "file.html", workflow, name=name, document=document)
+
+
+def _asked(workflow_id: str) -> dict[str, str]:
+    """The card of each open decision, by what it is about."""
+    return {decision.key: decision.ref for decision in decisions.in_state(workflow_id, "open")}

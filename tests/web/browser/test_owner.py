@@ -10,7 +10,7 @@ from prefect_pulse.ledger import decisions, feedback, repairs, rule_tests, workf
 from tests.scripted_model import call, finish
 from tests.waiting import PATIENCE_SECONDS, eventually
 from tests.web.browser.keyboard import press, tab_to, write
-from tests.web.lively import COLLECT, MENDED, RULE, WELCOME, WORDING
+from tests.web.lively import COLLECT, MENDED, RULE, WELCOME, WORDING, ask_about_a_patch
 
 pytestmark = pytest.mark.slow
 
@@ -86,8 +86,63 @@ def test_a_draft_that_changes_under_the_reader_is_never_sent(page, news):
     press(card, "Do it now")
     expect(card).to_contain_text("Not applied")
     expect(card).to_contain_text("nothing was done. It is asked again.")
+    expect(card.get_by_role("link", name="See the new version")).to_have_attribute("href", "#d6")
     expect(page.locator("#d6").get_by_label("The draft")).to_have_value("Something else.\n")
     assert not (news.folder / "sent").exists()
+
+
+def test_an_edit_outlasts_a_visit_to_the_other_tab_and_a_newer_draft_is_shown_beside_it(page, news):
+    page.goto("/w/news#d1")
+    card = page.locator("#d1")
+    write(card.get_by_label("The draft"), "Mine.")
+    page.goto("/w/news/health")
+    page.goto("/w/news#d1")
+    expect(card.get_by_label("The draft")).to_have_value("Mine.")
+    expect(card.locator(".newer")).to_be_hidden()
+
+    (news.folder / "pulse/work/welcome.md").write_text("Something else.\n")
+    press(card, "Do it now")
+
+    expect(card.locator(".newer pre")).to_be_visible()
+    expect(card.locator(".newer pre")).to_have_text("Something else.")
+    expect(card.get_by_label("The draft")).to_have_value("Mine.")
+    assert decisions.get("d1").state == "open"
+
+
+def test_an_answer_moves_no_other_card_and_a_click_just_after_they_move_answers_nothing(page, news):
+    page.goto("/w/news#d1")
+    place = "it => it.getBoundingClientRect().top - byId('d1').getBoundingClientRect().top"
+    before = page.locator("#d2").evaluate(place)
+    press(page.locator("#d1"), "Do not do it")
+    expect(page.locator("#d1")).to_contain_text("Applied")
+    assert page.locator("#d2").evaluate(place) == pytest.approx(before, abs=1)
+
+    ask_about_a_patch(news)
+    was_taken = page.evaluate("""new Promise(done => {
+        movedAt = -Infinity;
+        const click = new MouseEvent("click", {detail: 1, bubbles: true, cancelable: true});
+        const clickNewCard = () => done(byId("d6").querySelector(".answers button").dispatchEvent(click));
+        document.addEventListener("htmx:after:swap", () => byId("d6") && clickNewCard(), {once: true});
+        refresh();
+    })""")
+
+    assert (was_taken, decisions.get("d6").state) == (False, "open")
+    expect(page.locator("#toast")).to_contain_text("that click did nothing")
+
+
+def test_an_untested_patch_is_reached_from_its_issue_and_written_with_a_click(page, news):
+    ask_about_a_patch(news)
+    page.goto("/w/news/health")
+    press(page, "Read and answer", "link")
+    card = page.locator("#d6")
+    expect(card).to_contain_text("Pulse could not test this.")
+    expect(card.locator("ins")).to_contain_text("Narwhal")
+
+    eventually(lambda: page.evaluate("performance.now() - movedAt > STEADY_SECONDS * 1000"))
+    card.get_by_role("button", name="Write it into my files").click()
+
+    expect(card).to_contain_text("Applied")
+    assert "Narwhal" in news.text("feed.json")
 
 
 def test_the_slider_says_what_each_stop_allows_and_the_other_settings_are_saved(page, news):
@@ -123,6 +178,7 @@ def test_a_schedule_is_pinned_to_days_and_a_mistake_is_shown_beside_the_form(pag
     expect(schedule.get_by_role("alert")).to_have_text("Pick at least one day.")
     for day in ("Monday", "Thursday"):
         press(schedule, day, "checkbox")
+    expect(schedule.get_by_role("alert")).to_be_empty()
     write(schedule.get_by_label("Time zone"), "Europe/Paris\n")
 
     expect(page.locator("#timing")).to_contain_text("07:00, because")

@@ -5,6 +5,7 @@ const SKIP = "hx-morph-skip";
 const PAUSE_SECONDS = { busy: 1.5, idle: 20 };
 const OUT_OF_DATE = 412;
 const ASK_FIRST = 428;
+const STEADY_SECONDS = 1;
 const UNREACHABLE = "Pulse cannot be reached. What you see may be out of date.";
 
 const byId = (id) => document.getElementById(id);
@@ -12,7 +13,7 @@ const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 
 const unsaved = new WeakMap(); // For each form with edits, the last of them.
 const forced = new WeakSet();
-let nextRefresh, toastEnds, focusFallbacks;
+let nextRefresh, toastEnds, focusFallbacks, placesBefore, movedAt;
 
 function toast(text, lasts = true) {
   byId("toast").textContent = text;
@@ -38,9 +39,39 @@ function showStop() {
   slider.ariaValueText = byId("stops").querySelector(".chosen").textContent;
 }
 
+// A click that was aimed before the cards moved would answer one that has not been read.
+function cardsMoved() {
+  movedAt = performance.now();
+}
+
+function answerPlaces() {
+  const place = (form) => Math.round(form.querySelector(".answers").getBoundingClientRect().top);
+  return all(".answer").map((form) => `${form.id} ${form.elements.stamp.value} ${place(form)}`);
+}
+
+function rememberDraft(box) {
+  const { base = box.defaultValue } = JSON.parse(sessionStorage.getItem(box.id)) ?? {};
+  if (box.value === box.defaultValue) sessionStorage.removeItem(box.id);
+  else sessionStorage.setItem(box.id, JSON.stringify({ base, text: box.value }));
+}
+
+// An edit goes back in its box. If the draft that it began from has changed, the new one is shown too.
+function restoreDrafts() {
+  for (const card of all(".settled")) sessionStorage.removeItem(`${card.id}-draft`);
+  for (const box of all(`[name="draft"]:not([${SKIP}])`)) {
+    const edit = JSON.parse(sessionStorage.getItem(box.id));
+    if (!edit) continue;
+    const newer = box.form.querySelector(".newer");
+    newer.hidden = edit.base === box.defaultValue;
+    newer.querySelector("pre").textContent = box.defaultValue;
+    box.value = edit.text;
+    box.dispatchEvent(new Event("input"));
+  }
+}
+
 function thaw(form, { fields }) {
   const card = form.closest(".card");
-  for (const part of card ? [card, card.firstElementChild] : []) part.removeAttribute(SKIP);
+  for (const part of card ? [card, card.firstElementChild, form.elements.draft] : []) part?.removeAttribute(SKIP);
   if (!fields) return;
   for (const field of form.elements) field.removeAttribute(SKIP);
   unsaved.delete(form);
@@ -86,6 +117,8 @@ document.addEventListener(
     unsaved.set(form, event);
     form.classList.add("edited");
     for (const part of [event.target, form.closest(".card")]) part?.setAttribute(SKIP, "");
+    if (event.target.name === "draft") rememberDraft(event.target);
+    if (!form.matches(".answer")) form.querySelector(".problem").textContent = "";
     showStop();
   },
   true,
@@ -93,7 +126,11 @@ document.addEventListener(
 
 document.addEventListener("click", (event) => {
   const { dataset, form } = event.target;
-  if (dataset.stop) {
+  const isPointerOnAnswer = event.detail > 0 && event.target.closest(".answers button");
+  if (isPointerOnAnswer && performance.now() - movedAt < STEADY_SECONDS * 1000) {
+    event.preventDefault();
+    toast("The page had just moved, so that click did nothing. Look, then choose again.");
+  } else if (dataset.stop) {
     byId("stop").value = dataset.stop;
     byId("stop").dispatchEvent(new Event("input"));
   } else if ("needsNote" in dataset && !form.elements.note.value.trim()) {
@@ -103,6 +140,7 @@ document.addEventListener("click", (event) => {
   }
 });
 
+window.addEventListener("hashchange", cardsMoved);
 document.addEventListener("visibilitychange", () => !document.hidden && byId("main").dataset.pace && refresh());
 
 document.addEventListener("htmx:config:request", ({ detail: { ctx } }) => {
@@ -118,6 +156,9 @@ document.addEventListener("htmx:config:request", ({ detail: { ctx } }) => {
 document.addEventListener("htmx:before:swap", (event) => {
   const { sourceElement: source, response } = event.detail.ctx;
   if (source.id !== "live" || response.status >= 300) return event.preventDefault();
+  placesBefore = answerPlaces();
+  // A card that turns out to be answered keeps its height, so that the next does not slide under the pointer.
+  for (const card of all(".card:not(.settled)")) card.style.minHeight = `${card.getBoundingClientRect().height}px`;
   focusFallbacks = [];
   for (let part = document.activeElement; part; part = part.parentElement) {
     if (part.id && part.matches('[tabindex="-1"], button, input')) focusFallbacks.push(part.id);
@@ -129,7 +170,10 @@ document.addEventListener("htmx:after:swap", () => {
     if (unsaved.has(form)) form.classList.add("edited");
     else if (!form.matches(".answer")) form.reset(); // To what the server now says.
   }
+  for (const card of all(".card:not(.settled)")) card.style.minHeight = "";
   showStop();
+  restoreDrafts();
+  if (answerPlaces().some((place) => !placesBefore.includes(place))) cardsMoved();
   // The button that was pressed may have gone. Focus then goes to what held it, not to the top of the page.
   if (document.activeElement === document.body) focusFallbacks.map(byId).find(Boolean)?.focus({ preventScroll: true });
 });
@@ -140,4 +184,6 @@ document.addEventListener("htmx:finally:request", ({ detail: { ctx } }) => {
 });
 
 showStop();
+restoreDrafts();
+cardsMoved();
 refreshLater();

@@ -1,0 +1,108 @@
+"""What the page must not leave unsaid, or say wrongly."""
+
+from prefect_pulse import clock
+from prefect_pulse.ledger import decisions, issues, outbox, recovery
+from prefect_pulse.ledger.tables import Charge, Pass, Review, Run, StepRun, WorkItem
+from prefect_pulse.policy.actions import Option
+from prefect_pulse.policy.modules import GOAL_WORK, TECHNICAL
+from tests.web.conftest import served
+from tests.web.lively import STEPS, add, ago, ask, ask_about_a_patch, lively
+from tests.web.test_page_requests import read, words
+
+OWN = {"workflow_id": "news"}
+
+
+def ran(step, status, origin="owner", **said):
+    run = add(Run(origin=origin, status=status, started_at=ago(minutes=9), **OWN))
+    add(StepRun(run_id=run.id, origin=origin, step=step, status=status, **OWN, **said))
+
+
+def test_a_failed_run_leads_the_tab_with_its_issue_until_a_run_goes_well(site, make):
+    make(STEPS)
+    ran("send", "failed", reason="exited with code 2")
+    before_triage = words(read(site, "/w/news").select_one("#last-run"))
+    issues.raise_issue("news", TECHNICAL, "key", "send", "The mailer refused it", "")
+    failing = read(site, "/w/news")
+    ran("send", "ok", "retry")
+    retried = words(read(site, "/w/news").select_one("#last-run"))
+    ran("send", "ok")
+
+    assert before_triage.startswith("Last run: Failed, ")
+    assert before_triage.endswith("Step “send” stopped with error 2")
+    assert words(failing.select_one('#last-run [href="/w/news/issues/1"]')) == "The mailer refused it"
+    assert failing.select_one("#week use")["href"].endswith("#alert")
+    assert retried.endswith("That step has run well since.")
+    assert read(site, "/w/news").select("#last-run") == []
+
+
+def test_a_failed_run_whose_step_was_repaired_says_so(site, make):
+    lively(make)
+    ran("collect", "failed")
+
+    assert words(read(site, "/w/news").select_one("#last-run")).endswith("That step has been repaired since.")
+
+
+def test_an_alarm_and_an_answer_that_was_cut_off_count_as_needing_the_owner(site, make):
+    lively(make)
+    outbox.raise_alarm("news", "model", "The model's key was refused.")
+    outbox.raise_alarm("news", "failing/send", "It has an open issue, which stands for it.")
+    recovery.leave_unapplied(decisions.answer("d1", "approve", None), recovery.CUT_OFF)
+
+    page = read(site, "/w/news")
+
+    assert (page.title.text[:4], words(page.select_one("#jump"))) == ("(6) ", "6 need you")
+    assert words(page.select_one("#d1 .badge")) == "Outcome unknown"
+
+
+def test_a_models_words_are_shown_as_they_were_written(site, make):
+    said = "Breakdown: we run r5 instances for the f1 score and d1 charts"
+    ask(make(), "question", said, said, Option(id="1", label="Yes"))
+    add(WorkItem(title=said, status="idea", **OWN)), add(WorkItem(title=said, detail=said, status="done", **OWN))
+    held = add(Pass(holder="", status="completed", **OWN))
+    add(Review(pass_id=held.id, module=GOAL_WORK, status="completed", due_reason="", note=said, **OWN))
+
+    assert [words(read(site, path)).count(said) for path in ("/w/news", "/w/news/passes/1")] == [5, 1]
+
+
+def test_a_model_with_no_known_price_is_counted_in_requests_and_tokens(site, make):
+    make(pulse={"budget": {"per_month_tokens": 50_000}})
+    add(Charge(capped=True, tokens=9000, usd=None, at=clock.now(), **OWN))
+
+    page = words(read(site, "/w/news"))
+
+    assert "This month: 1 of 600 requests, and 9,000 of 50,000 tokens." in page
+    assert "Cost Unknown 1 request with no known price" in page
+    assert [it for it in ("$0.00", "never spends more") if it in page] == []
+
+
+def test_whatever_waits_for_the_owner_links_to_its_card(site, make):
+    ask_about_a_patch(lively(make))
+
+    links = [
+        [it["href"] for it in read(site, f"/w/news{path}").find_all("a", string="Read and answer")]
+        for path in ("", "/health", "/issues/3", "/issues/2")
+    ]
+
+    assert links == [["/w/news#d1"], ["/w/news#d6"], ["/w/news#d6"], []]
+    assert "Keep writes it into your files." in words(read(site, "/w/news").select_one("#did-f1"))
+
+
+def test_a_card_keeps_its_title_once_it_is_answered(site, make):
+    lively(make)
+    before = [words(it) for it in read(site, "/w/news").select(".card h3")]
+
+    for ref, answer in (("d1", "reject"), ("d2", "keep"), ("d3", "confirm")):
+        decisions.settle(decisions.answer(ref, answer, None), "applied", "Noted.")
+
+    assert [words(it) for it in read(site, "/w/news").select(".card h3")] == before
+    assert before[0] == "Send a welcome issue to new readers"
+
+
+def test_a_page_with_a_public_address_has_no_link_to_a_prefect_on_loopback(prefect, make, monkeypatch):
+    lively(make)
+    monkeypatch.setenv("PULSE_URL", "http://pulse.example.org")
+
+    with served() as site:
+        page = words(read(site, "/w/news/passes/3"))
+
+    assert ("Why it ran" in page, "Open in Prefect" in page) == (True, False)
