@@ -2,6 +2,7 @@
 
 from prefect_pulse import clock
 from prefect_pulse.ledger import decisions, issues, outbox, recovery
+from prefect_pulse.ledger.database import writing
 from prefect_pulse.ledger.tables import Charge, Pass, Review, Run, StepRun, WorkItem
 from prefect_pulse.policy.actions import Option
 from prefect_pulse.policy.modules import GOAL_WORK, TECHNICAL
@@ -14,14 +15,20 @@ OWN = {"workflow_id": "news"}
 
 def ran(step, status, origin="owner", **said):
     run = add(Run(origin=origin, status=status, started_at=ago(minutes=9), **OWN))
-    add(StepRun(run_id=run.id, origin=origin, step=step, status=status, **OWN, **said))
+    return add(StepRun(run_id=run.id, origin=origin, step=step, status=status, **OWN, **said))
+
+
+def blame(issue_id, step_run):
+    with writing():
+        issues.by_id(issue_id).last_step_run_id = step_run.id
 
 
 def test_a_failed_run_leads_the_tab_with_its_issue_until_a_run_goes_well(site, make):
     make(STEPS)
-    ran("send", "failed", reason="exited with code 2")
+    issues.raise_issue("news", TECHNICAL, "other", "send", "Another fault of the same step", "")
+    bad = ran("send", "failed", reason="exited with code 2")
     before_triage = words(read(site, "/w/news").select_one("#last-run"))
-    issues.raise_issue("news", TECHNICAL, "key", "send", "The mailer refused it", "")
+    blame(issues.raise_issue("news", TECHNICAL, "key", "send", "The mailer refused it", "").id, bad)
     failing = read(site, "/w/news")
     ran("send", "ok", "retry")
     retried = words(read(site, "/w/news").select_one("#last-run"))
@@ -29,7 +36,7 @@ def test_a_failed_run_leads_the_tab_with_its_issue_until_a_run_goes_well(site, m
 
     assert before_triage.startswith("Last run: Failed, ")
     assert before_triage.endswith("Step “send” stopped with error 2")
-    assert words(failing.select_one('#last-run [href="/w/news/issues/1"]')) == "The mailer refused it"
+    assert words(failing.select_one('#last-run [href="/w/news/issues/2"]')) == "The mailer refused it"
     assert failing.select_one("#week use")["href"].endswith("#alert")
     assert retried.endswith("That step has run well since.")
     assert read(site, "/w/news").select("#last-run") == []
@@ -37,7 +44,7 @@ def test_a_failed_run_leads_the_tab_with_its_issue_until_a_run_goes_well(site, m
 
 def test_a_failed_run_whose_step_was_repaired_says_so(site, make):
     lively(make)
-    ran("collect", "failed")
+    blame(1, ran("collect", "failed"))
 
     assert words(read(site, "/w/news").select_one("#last-run")).endswith("That step has been repaired since.")
 
@@ -59,9 +66,10 @@ def test_a_models_words_are_shown_as_they_were_written(site, make):
     ask(make(), "question", said, said, Option(id="1", label="Yes"))
     add(WorkItem(title=said, status="idea", **OWN)), add(WorkItem(title=said, detail=said, status="done", **OWN))
     held = add(Pass(holder="", status="completed", **OWN))
-    add(Review(pass_id=held.id, module=GOAL_WORK, status="completed", due_reason="", note=said, **OWN))
+    by_model = {"note": said, "reason": said, "requests": 1}
+    add(Review(pass_id=held.id, module=GOAL_WORK, status="completed", due_reason="", **by_model, **OWN))
 
-    assert [words(read(site, path)).count(said) for path in ("/w/news", "/w/news/passes/1")] == [5, 1]
+    assert [words(read(site, path)).count(said) for path in ("/w/news", "/w/news/passes/1")] == [5, 2]
 
 
 def test_a_model_with_no_known_price_is_counted_in_requests_and_tokens(site, make):

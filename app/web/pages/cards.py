@@ -13,7 +13,7 @@ from prefect_pulse.app.web.pages.plain import plain
 from prefect_pulse.errors import InputError
 from prefect_pulse.ledger import work_items
 from prefect_pulse.ledger.recovery import CUT_OFF
-from prefect_pulse.ledger.tables import Decision
+from prefect_pulse.ledger.tables import Decision, ItemStatus
 from prefect_pulse.ledger.views import waiting
 from prefect_pulse.policy.actions import CallTool, Question, RunSteps, SetRule, StartTest, WritePatch
 from prefect_pulse.policy.modules import GOAL_WORK
@@ -24,6 +24,7 @@ from prefect_pulse.workflow.reading import read_text
 
 LONGEST_INLINE_DRAFT = 12_000
 ITEMS_SEARCHED = 20
+_PAST_AN_IDEA: tuple[ItemStatus, ...] = ("needs_user", "in_progress", "done", "dropped")
 _KEPT_FILES = re.compile(rf" ({WORK}/\S*\w)")
 
 
@@ -123,8 +124,7 @@ def cards(workflow: Workflow, on_screen: Sequence[int] = ()) -> list[Card]:
     """A card that is on screen stays there, to say what became of it."""
     found = [card(decision, workflow) for decision in waiting.decisions_to_show(workflow.id, on_screen)]
     approvals = {it.decision.ref for it in found if it.question.kind == "approval"}
-    statuses = ("needs_user", "in_progress", "done", "dropped") if approvals else ()
-    items = work_items.latest(workflow.id, statuses, ITEMS_SEARCHED)
+    items = work_items.latest(workflow.id, _PAST_AN_IDEA, ITEMS_SEARCHED) if approvals else []
     titles = {ref: item.title for item in items for ref in approvals.intersection(item.links)}
     return [replace(it, work=titles.get(it.decision.ref)) for it in found]
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from prefect_pulse.ledger import runs
-from prefect_pulse.ledger.tables import Run, StepRun
+from prefect_pulse.ledger import issues, runs
+from prefect_pulse.ledger.tables import Issue, Run, StepRun
 from prefect_pulse.ledger.views.status import Status
-from prefect_pulse.ledger.views.upkeep import IssueView
+from prefect_pulse.ledger.views.upkeep import MOST_CLOSED
 from prefect_pulse.policy.runs import BAD, GOOD
 
 
@@ -14,7 +14,7 @@ class Setback:
     run: Run
     step: StepRun | None = None
     """None for a run that died between two steps."""
-    issue: IssueView | None = None
+    issue: Issue | None = None
     has_run_well: bool = False
 
     @property
@@ -29,7 +29,7 @@ def setback(status: Status) -> Setback | None:
     step = next((it for it in runs.steps_of(run) if it.status in BAD), None)
     if step is None:
         return Setback(run)
-    closed_since = [it for it in status.issues.closed if it.closed_at and it.closed_at >= run.started_at]
-    issue = next((it for it in (*status.issues.open, *closed_since) if it.step == step.step), None)
+    recent = [*issues.open_issues(status.id), *issues.closed_issues(status.id, MOST_CLOSED, run.started_at)]
+    issue = next((it for it in recent if (it.last_step_run_id or 0) >= step.id and it.step == step.step), None)
     has_run_well = any(it.id > step.id and it.status in GOOD for it in runs.latest(status.id, step.step))
     return Setback(run, step, issue, has_run_well)
