@@ -1,7 +1,7 @@
 """What the page must not leave unsaid, or say wrongly."""
 
 from prefect_pulse import clock
-from prefect_pulse.ledger import decisions, issues, outbox, recovery
+from prefect_pulse.ledger import decisions, issues, outbox
 from prefect_pulse.ledger.database import writing
 from prefect_pulse.ledger.tables import Charge, Pass, Review, Run, StepRun, WorkItem
 from prefect_pulse.policy.actions import Option
@@ -29,7 +29,7 @@ def test_a_failed_run_leads_the_tab_with_its_issue_until_a_run_goes_well(site, m
     bad = ran("send", "failed", reason="exited with code 2")
     before_triage = words(read(site, "/w/news").select_one("#last-run"))
     blame(issues.raise_issue("news", TECHNICAL, "key", "send", "The mailer refused it", "").id, bad)
-    failing = read(site, "/w/news")
+    failing, listed = read(site, "/w/news"), words(read(site, "/"))
     ran("send", "ok", "retry")
     retried = words(read(site, "/w/news").select_one("#last-run"))
     ran("send", "ok")
@@ -40,6 +40,7 @@ def test_a_failed_run_leads_the_tab_with_its_issue_until_a_run_goes_well(site, m
     assert failing.select_one("#week use")["href"].endswith("#alert")
     assert retried.endswith("That step has run well since.")
     assert read(site, "/w/news").select("#last-run") == []
+    assert ("Last run went wrong" in listed, "went wrong" in words(read(site, "/"))) == (True, False)
 
 
 def test_a_failed_run_whose_step_was_repaired_says_so(site, make):
@@ -53,12 +54,22 @@ def test_an_alarm_and_an_answer_that_was_cut_off_count_as_needing_the_owner(site
     lively(make)
     outbox.raise_alarm("news", "model", "The model's key was refused.")
     outbox.raise_alarm("news", "failing/send", "It has an open issue, which stands for it.")
-    recovery.leave_unapplied(decisions.answer("d1", "approve", None), recovery.CUT_OFF)
+    outbox.raise_alarm("news", "issue/2", "So has this.")
+    decisions.begin_applying(decisions.answer("d1", "approve", None), "a process that has died")
+
+    unswept, page, swept = (read(site, path) for path in ("/", "/w/news", "/"))
+
+    assert (page.title.text[:4], words(page.select_one("#jump"))) == ("(6) ", "6 need you")
+    assert [words(it.select_one(".lead")) for it in (unswept, swept)] == ["6 things need you."] * 2
+    assert words(page.select_one("#d1 .badge")) == "Outcome unknown"
+
+
+def test_work_has_the_same_date_on_the_chart_and_under_did_for_you(site, make):
+    lively(make)
 
     page = read(site, "/w/news")
 
-    assert (page.title.text[:4], words(page.select_one("#jump"))) == ("(6) ", "6 need you")
-    assert words(page.select_one("#d1 .badge")) == "Outcome unknown"
+    assert words(page.select_one("#did-w1 .row small")) == words(page.select_one(".pins small"))
 
 
 def test_a_models_words_are_shown_as_they_were_written(site, make):

@@ -40,7 +40,9 @@ router = APIRouter()
 
 @router.get("/")
 def every_workflow(request: Request) -> Response:
-    listed = sorted(overview(), key=lambda it: (not it.error, not it.needs_you, not it.open_issues))
+    listed = sorted(
+        overview(), key=lambda it: (not it.error, not it.needs_you, not it.last_run_went_wrong, not it.open_issues)
+    )
     return page(request, "list.html", listed=listed, zone_named=ZoneInfo)
 
 

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sqlalchemy import Date, ScalarSelect, String, column, select, values
+from sqlalchemy import Date, ScalarSelect, String, cast, column, exists, literal, select, values
 from sqlalchemy.orm import aliased
 from sqlmodel import col, func
 
@@ -14,8 +14,9 @@ from prefect_pulse import clock
 from prefect_pulse.errors import InputError
 from prefect_pulse.ledger import leases
 from prefect_pulse.ledger.database import reading
+from prefect_pulse.ledger.health import FAILING
 from prefect_pulse.ledger.observations import value_of_a_day
-from prefect_pulse.ledger.tables import Decision, Issue, Pass, PassStatus, Registration, Run, Value
+from prefect_pulse.ledger.tables import Decision, Issue, Notice, Pass, PassStatus, Registration, Run, Value
 from prefect_pulse.ledger.views.measures import RUNS_READ
 from prefect_pulse.ledger.views.status import Goal
 from prefect_pulse.ledger.views.view import View
@@ -23,7 +24,7 @@ from prefect_pulse.metrics.built_in import RUNS_IN_A_RATE, built_in
 from prefect_pulse.metrics.goal_check import TREND_DAYS, check_goal
 from prefect_pulse.metrics.series import daily
 from prefect_pulse.policy import schedule
-from prefect_pulse.policy.runs import GOOD, NORMAL
+from prefect_pulse.policy.runs import BAD, GOOD, NORMAL
 from prefect_pulse.policy.schedule import NextPulse, Timing
 from prefect_pulse.workflow.folder import CONFIG, Workflow
 from prefect_pulse.workflow.metric import BuiltInSource, Metric
@@ -39,7 +40,9 @@ class Listed(View):
     timezone: str = "UTC"
     goal: Goal | None = None
     needs_you: int
+    """Open decisions, answers that were not applied, and standing problems that no open issue covers."""
     open_issues: int
+    last_run_went_wrong: bool
     working: bool
     """A pass or a fix run is under way."""
     last_pass_at: datetime | None
@@ -51,6 +54,7 @@ class _Facts(NamedTuple):
     row: Registration
     needs_you: int
     open_issues: int
+    last_run_status: str | None
     last_pass_at: datetime | None
     last_pass_status: PassStatus | None
     last_automatic_start: datetime | None
@@ -58,16 +62,18 @@ class _Facts(NamedTuple):
 
 def overview() -> list[Listed]:
     """In the order in which they were added."""
-    every = _facts()
+    live = leases.all_live()
+    every = _facts([lease.holder for lease in live])
     loaded = {facts.row.id: _load(facts.row) for facts in every}
     goals = _goals([it for it in loaded.values() if isinstance(it, Workflow)])
-    held = {lease.name for lease in leases.all_live()}
+    held = {lease.name for lease in live}
     return [_listed(facts, loaded[facts.row.id], goals.get(facts.row.id), held) for facts in every]
 
 
 def _listed(facts: _Facts, workflow: Workflow | InputError, goal: Goal | None, held: set[str]) -> Listed:
     row = facts.row
     known = facts._asdict() | {"id": row.id, "folder": row.folder, "working": leases.review_lease(row.id) in held}
+    known["last_run_went_wrong"] = facts.last_run_status in BAD
     if isinstance(workflow, InputError):
         return Listed(**known, label=row.id, error=str(workflow))
     enabled = workflow.config.pulse.enabled
@@ -92,16 +98,21 @@ def _next_pulse(facts: _Facts, workflow: Workflow) -> NextPulse:
     return schedule.timer(workflow.config.pulse.schedule, timing, chosen, early, clock.now())
 
 
-def _facts() -> list[_Facts]:
-    def own(table: type[Decision | Issue | Pass], what: Any, *conditions: Any) -> ScalarSelect[Any]:
+def _facts(holders: Sequence[str]) -> list[_Facts]:
+    def own(table: type[Decision | Issue | Notice | Pass], what: Any, *conditions: Any) -> ScalarSelect[Any]:
         found = select(what).where(col(table.workflow_id) == Registration.id, *conditions)
         return found.correlate(Registration).scalar_subquery()
 
+    cut_off = (col(Decision.state) == "applying") & col(Decision.holder).not_in(holders)
+    decisions = own(Decision, func.count(), col(Decision.state).in_(("open", "unapplied")))
+    alarms = own(Notice, func.count(), col(Notice.standing), ~_has_an_open_issue())
+    last_run = select(col(Run.status)).where(col(Run.workflow_id) == Registration.id, col(Run.origin).in_(NORMAL))
     last = aliased(Pass)
     found = select(
         Registration,
-        own(Decision, func.count(), Decision.state == "open"),
+        decisions + own(Decision, func.count(), cut_off) + alarms,
         own(Issue, func.count(), col(Issue.closed_at).is_(None)),
+        last_run.order_by(col(Run.started_at).desc()).limit(1).correlate(Registration).scalar_subquery(),
         col(last.started_at),
         col(last.status),
         own(Pass, func.max(Pass.scheduled_for)),
@@ -109,6 +120,13 @@ def _facts() -> list[_Facts]:
     with reading() as session:
         rows = session.execute(found.where(~col(Registration.forgotten)).order_by(col(Registration.registered_at)))
         return [_Facts(*row) for row in rows]
+
+
+def _has_an_open_issue() -> Any:
+    """Of an alarm. A workflow's status leaves out the same ones."""
+    keys = literal("issue/") + cast(col(Issue.id), String), literal(FAILING) + col(Issue.step)
+    is_open = (col(Issue.workflow_id) == Notice.workflow_id) & col(Issue.closed_at).is_(None)
+    return exists().where(is_open, col(Notice.key).in_(keys)).correlate(Notice)
 
 
 def _goals(workflows: Sequence[Workflow]) -> dict[str, Goal]:

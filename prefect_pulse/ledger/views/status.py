@@ -100,6 +100,8 @@ class Work(View):
     at: datetime
     detail: str = ""
     status: str = "done"
+    done_on: date | None = None
+    """For a work item, whose `at` moves when it is judged."""
     metric: str | None = None
     check_at: date | None = None
     links: list[str] = []
@@ -214,6 +216,7 @@ def goal(workflow: Workflow) -> Goal:
 def item_view(item: WorkItem) -> Work:
     shown = item.model_dump(include={"title", "detail", "status", "metric", "check_at", "links", "smallest_lift"})
     shown |= {name: item.effect.get(name) for name in ("estimate", "low", "high")}
+    shown["done_on"] = item.since
     return Work(id=item.ref, at=item.updated_at, effect=item.verdict, effect_reason=item.effect.get("reason"), **shown)
 
 
