@@ -14,23 +14,21 @@ from pathlib import Path
 import httpx
 
 from benchmarks.ages import every_age
-from benchmarks.timing import BIN, clean_home, report, running, side_by_side, wait_for
-from prefect_pulse.deployments import embedded
+from benchmarks.timing import BIN, clean_home, report, running, shared_server, side_by_side, wait_for
 
 ROUNDS = 11
 EMPTY, STOCK = "empty flow, embedded server", "empty flow, stock `prefect server start`"
 
 
 def main() -> None:
-    with clean_home() as folder, embedded.in_use() as url, stock_server(folder) as stock_url, ExitStack() as stack:
-        ours = {"PREFECT_API_URL": url, "PREFECT_API_AUTH_STRING": embedded.credentials()}
+    with clean_home() as folder, stock_server(folder) as stock_url, shared_server(), ExitStack() as stack:
         contenders = {
-            f"idle pass, {age.name}": stack.enter_context(caller(age.workflow.id, ours | {"PULSE_HOME": str(age.home)}))
+            f"idle pass, {age.name}": stack.enter_context(caller(age.workflow.id, {"PULSE_HOME": str(age.home)}))
             for age in every_age(folder)
         }
         contenders |= {
-            EMPTY: stack.enter_context(caller("", ours)),
-            STOCK: stack.enter_context(caller("", {"PREFECT_API_URL": stock_url})),
+            EMPTY: stack.enter_context(caller("", {})),
+            STOCK: stack.enter_context(caller("", {"PREFECT_API_URL": stock_url, "PREFECT_API_AUTH_STRING": ""})),
         }
         medians = side_by_side(contenders, ROUNDS)
     report(medians, EMPTY)

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 from prefect_pulse.deployments import embedded
 from prefect_pulse.ledger import leases
@@ -60,9 +61,13 @@ def running(*command: str | Path, env: Mapping[str, str] | None = None, cwd: Pat
 
 @contextmanager
 def shared_server() -> Iterator[None]:
-    """The embedded server of the clean home, which every other home then takes for its owner's."""
-    with embedded.in_use() as url:
-        os.environ.update(PREFECT_API_URL=url, PREFECT_API_AUTH_STRING=embedded.credentials())
+    """The embedded server of the clean home, which every other home then takes for its owner's.
+
+    It is not held by a lease, whose heartbeat would follow PULSE_HOME from one ledger to the next.
+    """
+    os.environ["PULSE_SERVER_IDLE_SECONDS"] = "900"
+    address = {"PREFECT_API_URL": embedded.running_server(), "PREFECT_API_AUTH_STRING": embedded.credentials()}
+    with mock.patch.dict(os.environ, address):
         yield
 
 
