@@ -6,8 +6,7 @@ import pytest
 import time_machine
 
 from prefect_pulse import clock
-from prefect_pulse.flows.architecture import flow as architecture
-from prefect_pulse.ledger import charges, fixes, issues, runs, triage
+from prefect_pulse.ledger import charges, fixes, issues, reviews, runs, triage
 from prefect_pulse.ledger.runs import StepResult
 from prefect_pulse.ledger.tables import Run
 from prefect_pulse.policy.runs import Verdict
@@ -111,7 +110,7 @@ def test_faults_of_the_platform_are_in_the_doctors_register_and_not_in_the_owner
     )
     model.will([end("platform_owned"), finish()])
     assert technical(pulse)["issues"] == {"open": [], "closed": []}
-    monkeypatch.setattr(architecture, "figures", lambda *_: 1 / 0)
+    monkeypatch.setattr(reviews, "record_result", lambda *_: 1 / 0)
     pulse("now", "news", "--module", "architecture")
     model.will("ok")
 
