@@ -28,8 +28,13 @@ class MetricValues(BaseModel):
     observations: list[DayValue]
 
 
-def read(workflow: Workflow, metric: Metric, whole: bool) -> MetricValues:
-    days, check = daily(measures.values(workflow, metric, whole), metric.kind), measures.check(workflow, metric)
+def read(workflow: Workflow, metric: Metric, whole: bool, most: int = observations.RECENT_DAYS) -> MetricValues:
+    check = measures.check(workflow, metric)
+    days = (
+        daily(measures.values(workflow, metric, whole), metric.kind)
+        if whole
+        else measures.by_day(workflow, metric, most)
+    )
     found = [DayValue(date=day, value=value) for day, value in days.items()]
     return MetricValues(metric=metric.id, state=check.state, reason=check.reason, observations=found)
 

@@ -60,7 +60,7 @@ def commands() -> Iterator[str]:
 
 def command(root: App, *path: str) -> Iterator[str]:
     app, name = reduce(getitem, path, root), " ".join(("pulse", *path))
-    details = (getdoc(app.default_command) or "").partition("Args:")[0]
+    details = ((app.default_command and getdoc(app.default_command)) or "").partition("Args:")[0]
     yield from (f"### {name}", f"{main.COMMANDS.get(' '.join(path), '')} {details}".strip())
     if app.default_command is None:
         for part in (part for part in app if not part.startswith("-")):

@@ -55,10 +55,11 @@ def read_reviews(
 def read_values(
     workflow: NamedWorkflow,
     metric: NamedMetric,
-    whole: Annotated[bool, Query(alias="all", description="Every day, and not only the latest 400.")] = False,
+    days: Annotated[int, Query(ge=1, le=4000, description="How many of the latest days that have a value.")] = 90,
+    whole: Annotated[bool, Query(alias="all", description="Every day.")] = False,
 ) -> values.MetricValues:
     """A metric's goal check, and its value for each day that has one."""
-    return values.read(workflow, metric, whole)
+    return values.read(workflow, metric, whole, days)
 
 
 @router.post("/{workflow_id}/passes", status_code=202, response_class=Response)
