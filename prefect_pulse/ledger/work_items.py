@@ -87,7 +87,7 @@ def follow_answer(decision: Decision, today: date, asked_again_as: Decision | No
 def release_stranded(workflow_id: str) -> None:
     """An item whose decision was withdrawn no longer waits for the owner."""
     with writing():
-        live = {it.ref for it in decisions.in_state(workflow_id, "open", "answered", "applying", "unapplied")}
+        live = {it.ref for it in decisions.in_state(workflow_id, *decisions.UNSETTLED)}
         for item in (it for it in latest(workflow_id, ("needs_user",), most=100) if live.isdisjoint(it.links)):
             item.status = "in_progress"
 

@@ -60,9 +60,11 @@ def _run(step: Step, setting: Setting, copy: Path, evidence: Evidence, with_blan
         trouble = replace(setting, folder=copy, is_trial=True).run_command(step.run or "", step, evidence.feed)
         read, after = reads(), stamps(copy)
     touched = sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
-    delivered = [name for name in touched if name in after and name not in blanks and _comes_back(name, step, setting)]
+    code = {*OWNER_FILES, *(name for other in setting.workflow.plan.steps for name in code_files(other, real))}
+    delivered = [name for name in touched if name in after and name not in blanks and _comes_back(name, step, code)]
     # A log that the step only writes is no loss. One that it reads is its memory.
-    lost = [name for name in touched if name not in (*delivered, *logs.difference(read)) and "__pycache__" not in name]
+    no_loss = {*delivered, *logs.difference(read)}
+    lost = [name for name in touched if name not in no_loss and "__pycache__" not in name]
     hidden, rewritten = [name for name in read if name in blanks + partly], _rewritten(earlier, step, setting)
     found = {
         f"it uses {listing(hidden)}, which is private and so not in the sandbox": hidden,
@@ -100,12 +102,11 @@ def _is_output(name: str, step: Step) -> bool:
     return any(map(PurePosixPath(name).is_relative_to, step.outputs))
 
 
-def _comes_back(name: str, step: Step, setting: Setting) -> bool:
+def _comes_back(name: str, step: Step, code: set[str]) -> bool:
     """Never anything that would then run with the owner's rights, even where an output is a folder."""
-    path, workflow = PurePosixPath(name), setting.workflow
+    path = PurePosixPath(name)
     if not _is_output(name, step) or is_code(name) or path.suffix in (".pyc", ".pth", ".so"):
         return False
-    code = {*OWNER_FILES, *(it for other in workflow.plan.steps for it in code_files(other, workflow.folder))}
     return name not in code and not any(part.startswith(".") for part in path.parts)
 
 

@@ -9,13 +9,14 @@ from itertools import groupby
 from typing import Literal, NamedTuple
 
 from prefect_pulse.app import owner
+from prefect_pulse.app.amending import undeclared
 from prefect_pulse.app.web.pages.plain import plain
 from prefect_pulse.errors import InputError
 from prefect_pulse.ledger import work_items
 from prefect_pulse.ledger.recovery import CUT_OFF
 from prefect_pulse.ledger.tables import Decision, ItemStatus
 from prefect_pulse.ledger.views import waiting
-from prefect_pulse.policy.actions import CallTool, Question, RunSteps, SetRule, StartTest, WritePatch
+from prefect_pulse.policy.actions import Question, SetRule, StartTest, WritePatch
 from prefect_pulse.policy.modules import GOAL_WORK
 from prefect_pulse.wording import printable
 from prefect_pulse.workflow.folder import WORK, Workflow, digest
@@ -170,12 +171,7 @@ def _draft(question: Question, workflow: Workflow) -> Draft | None:
 
 
 def _undeclared(question: Question, workflow: Workflow) -> str | None:
-    names = []
-    for action in (option.action for option in question.options):
-        if isinstance(action, RunSteps):
-            names += [step.id for step in workflow.plan.steps if step.id in action.steps and step.effects is None]
-        elif isinstance(action, CallTool) and (server := workflow.config.mcp_servers.get(action.server)):
-            names += [action.tool] * (server.effects_of(action.tool) is None)
+    names = [name for option in question.options for name in undeclared(option.action, workflow)]
     return names[0] if len(names) == 1 else None
 
 
