@@ -10,7 +10,7 @@ from prefect_pulse.ledger.tables import Run
 from prefect_pulse.policy.actions import RunSteps
 from prefect_pulse.policy.runs import Origin
 from prefect_pulse.tasks import files
-from prefect_pulse.tasks.after_run import follow
+from prefect_pulse.tasks.after_run import follow, keep_a_backup
 from prefect_pulse.tasks.sandbox.scratch import Scratch, read_within_limit, require_relocatable, spare_folder
 from prefect_pulse.tasks.secrets import Secrets
 from prefect_pulse.tasks.shelf import Shelved
@@ -35,6 +35,8 @@ def start_run(action: RunSteps, workflow: Workflow, pass_id: int | None) -> tupl
             run = run_in(folder.path, folder.holder)
             if origin == "owner":
                 follow(workflow, run)
+        if origin == "owner":
+            keep_a_backup(workflow)
         return run, []
 
     stand_ins = {need: confine(workflow.folder, name).read_bytes() for need, name in action.inputs.items()}

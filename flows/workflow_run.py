@@ -1,5 +1,7 @@
 """A normal run: the steps of a route, in order."""
 
+from contextlib import ExitStack
+
 from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas import State, StateType
@@ -15,7 +17,7 @@ from prefect_pulse.ledger.tables import Repair, Run, StepRun
 from prefect_pulse.policy.permissions import check_parameters
 from prefect_pulse.policy.runs import BAD, Status
 from prefect_pulse.tasks import files
-from prefect_pulse.tasks.after_run import follow
+from prefect_pulse.tasks.after_run import follow, keep_a_backup
 from prefect_pulse.tasks.inspection import fingerprint
 from prefect_pulse.tasks.liveness import alive, stop_if_cancelled, was_stopped
 from prefect_pulse.tasks.progress import log, say
@@ -55,7 +57,8 @@ def workflow_run(
         return Completed(
             name="Skipped", message="Another run has the folder. The schedule's latest time runs after it."
         )
-    with alive() as flow_run_id, files.turn_on(workflow) as folder:
+    with alive() as flow_run_id, ExitStack() as turn:
+        folder = turn.enter_context(files.turn_on(workflow))
         recovery.sweep(workflow)
         loaded = workflows.open_by_id(workflow)  # as it stands now that this run has its turn
         timed = loaded.config.schedule(schedule) if schedule else None
@@ -86,6 +89,8 @@ def workflow_run(
             rule_tests.count_run(loaded, test)
         if timed is None or timed.pulse_mode == "basic":
             follow(loaded, run)
+            turn.close()
+            keep_a_backup(loaded)
     return _state(run.status, f"Run {run.ref}: {run.status}.")
 
 

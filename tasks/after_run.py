@@ -16,18 +16,17 @@ def follow(workflow: Workflow, run: Run) -> None:
     """Nothing here can fail the run. What goes wrong becomes one alarm."""
     health.announce_run(run)
     health.notice_goal(workflow)
-    if run.origin != "owner":  # It ran elsewhere, so the folder is as it was, and another run may have its turn on it.
-        return
-    with files.turn_on(workflow.id):
-        if workflow.config.publish and run.status == "ok":
-            with _alarm_on_failure(workflow, "publish", "The outputs were not published."):
-                publish(workflow, [workflow.plan.step(it.step) for it in runs.steps_of(run) if it.status == "ok"])
-        keep_a_backup(workflow)
+    # Any other ran elsewhere, so the folder is as it was.
+    if run.origin == "owner" and run.status == "ok" and workflow.config.publish:
+        with files.turn_on(workflow.id), _alarm_on_failure(workflow, "publish", "The outputs were not published."):
+            publish(workflow, [workflow.plan.step(it.step) for it in runs.steps_of(run) if it.status == "ok"])
 
 
 def keep_a_backup(workflow: Workflow) -> None:
-    with files.turn_on(workflow.id), _alarm_on_failure(workflow, "backup", "The backup failed."):
-        back_up(workflow)
+    """For when a run's turn on the folder is over. It waits for no other run, which will be followed by one too."""
+    if not files.is_taken(workflow.id):
+        with _alarm_on_failure(workflow, "backup", "The backup failed."):
+            back_up(workflow)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import os
 import re
 import tarfile
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from io import BytesIO
 from pathlib import Path
@@ -18,13 +18,15 @@ from prefect_pulse import clock
 from prefect_pulse.errors import PulseError
 from prefect_pulse.ledger import archive, database, leases, marks, recovery
 from prefect_pulse.settings import home
+from prefect_pulse.tasks import files
 from prefect_pulse.tasks.destination import Destination
 from prefect_pulse.tasks.files import version_file
 from prefect_pulse.tasks.secrets import Secrets
 from prefect_pulse.workflow.folder import CONFIG, Workflow, digest
 from prefect_pulse.workflow.privacy import Privacy
 
-FORMAT = 1
+FORMAT = 2
+"""In the first, the rows came before the files."""
 MANIFEST, LEDGER, JOURNAL, FOLDER = "manifest.json", "ledger.jsonl", "journal", "folder"
 MOST_BYTES, MOST_FILES = 1_000_000_000, 100_000
 
@@ -49,11 +51,13 @@ def back_up(workflow: Workflow) -> str | None:
     """Where the new archive is, or None when none was due. A failure is raised again until an attempt succeeds."""
     if not workflow.config.backup.enabled:
         return None
-    with leases.held(f"backup/{workflow.id}", waiting="Waiting for a backup to end."):
-        _discard_unfinished(workflow)
-        made = _attempt(workflow) if _claim_attempt(workflow) else None
-        if failure := marks.get(workflow.id, _FAILURE):
-            raise PulseError(failure)
+    made = None
+    if holder := leases.acquire(f"backup/{workflow.id}"):  # Otherwise one is being made.
+        with leases.kept(holder):
+            _discard_unfinished(workflow)
+            made = _attempt(workflow) if _claim_attempt(workflow) else None
+    if failure := marks.get(workflow.id, _FAILURE):
+        raise PulseError(failure)
     return made
 
 
@@ -105,23 +109,34 @@ def _destination(workflow: Workflow) -> Destination:
 
 
 def _write(workflow: Workflow, destination: Destination) -> str:
-    paths = _within_limits(workflow.folder, _kept_paths(workflow, apart={destination.folder, home().resolve()}))
+    """The files and the rows are of one moment. The rows, which grow with the years, keep no run waiting."""
     manifest = Manifest(format=FORMAT, revision=database.REVISION, workflow=workflow.id, made_at=clock.now())
     name = f"{workflow.id}-{manifest.made_at:%Y%m%dT%H%M%SZ}.tar.gz"
+    with ExitStack() as stack:
+        with files.turn_on(workflow.id):
+            apart = {destination.folder, home().resolve()}
+            paths = _within_limits(workflow.folder, _kept_paths(workflow, apart))
+            lines = stack.enter_context(archive.snapshot(workflow.id))
+            tar = stack.enter_context(_packing(destination, name))
+            _add(tar, MANIFEST, BytesIO(manifest.model_dump_json().encode()))
+            for path in paths:
+                _add_path(tar, workflow.folder, path)
+        for version, content in _earlier_versions(workflow):
+            _add(tar, f"{JOURNAL}/{version}", BytesIO(content))
+        with TemporaryFile(dir=home()) as rows:  # An entry's size goes before it.
+            rows.writelines(lines)
+            _add(tar, LEDGER, rows)
+    return name
+
+
+@contextmanager
+def _packing(destination: Destination, name: str) -> Iterator[tarfile.TarFile]:
     with (
         destination.writing(name, owner_only=True) as file,
         gzip.GzipFile(name, "wb", compresslevel=3, fileobj=file) as packed,
         tarfile.open(fileobj=packed, mode="w|") as tar,
-        TemporaryFile(dir=home()) as rows,
     ):
-        _add(tar, MANIFEST, BytesIO(manifest.model_dump_json().encode()))
-        rows.writelines(archive.dump(workflow.id))
-        _add(tar, LEDGER, rows)
-        for version, content in _earlier_versions(workflow):
-            _add(tar, f"{JOURNAL}/{version}", BytesIO(content))
-        for path in paths:
-            _add_path(tar, workflow.folder, path)
-    return name
+        yield tar
 
 
 def _retire(workflow: Workflow, destination: Destination, newest: str) -> None:

@@ -218,6 +218,12 @@ def turn_on(workflow_id: str) -> Iterator[Folder]:
             _turn.reset(token)
 
 
+def is_taken(workflow_id: str) -> bool:
+    """Whether `turn_on` would have to wait."""
+    is_ours = (folder := _turn.get()) and folder.workflow_id == workflow_id
+    return not is_ours and leases.live(leases.folder_lease(workflow_id)) is not None
+
+
 def _roll_back_unfinished(folder: Folder) -> None:
     """Nothing runs in the folder until this has worked, so the owner is told if it does not."""
     for change in changes.unfinished(folder.workflow_id):

@@ -10,17 +10,21 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO
 
 from prefect_pulse.errors import InputError
-from prefect_pulse.ledger import archive, database, leases, whereabouts, workflows
-from prefect_pulse.ledger.archive import History, Outcome
+from prefect_pulse.ledger import database, leases, whereabouts, workflows
+from prefect_pulse.ledger.archive import History
+from prefect_pulse.ledger.restoring import Restoration, take_in
 from prefect_pulse.tasks.backup import FOLDER, FORMAT, JOURNAL, LEDGER, MANIFEST, MOST_BYTES, MOST_FILES, Manifest
 from prefect_pulse.tasks.files import store_version
+from prefect_pulse.tasks.sandbox.scratch import spare_folder
 from prefect_pulse.workflow.config import Config
 from prefect_pulse.workflow.folder import CONFIG
 from prefect_pulse.workflow.reading import load
 
+_DRAFT = ".pulse-restore-"
 _MOST_HELD = 50_000_000
 """Bytes of one row, one header or one earlier version, each of which is read whole."""
 
@@ -36,50 +40,69 @@ class _Entry(tarfile.TarInfo):
 @dataclass(frozen=True)
 class Restored:
     manifest: Manifest
-    history: Outcome | None = None
+    history: Restoration | None = None
     lives_in: Path | None = None
     """Set when the workflow still has its folder. Then only the files were restored, as a copy."""
 
 
 def restore(source: Path, folder: Path) -> Restored:
+    """The files get their places last, so whatever a kill cuts off can simply be done again."""
     folder = folder.resolve()
-    with _filling(folder):
+    with leases.held(f"restore/{folder}") as holder, _draft_of(folder) as draft, spare_folder() as spool:
         try:
-            manifest, history = _unpack(source, folder)
+            manifest, history = _unpack(source, draft, spool, holder)
         except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError):
             raise InputError(f"{source} is not a Pulse backup, or is damaged. Try an earlier one.") from None
         if (present := _present_folder(manifest.workflow)) not in (None, folder):
             return Restored(manifest, lives_in=present)
-        outcome = archive.take_in(history, folder)
-        whereabouts.bring_here(manifest.workflow)
+        with database.writing():
+            outcome = take_in(history, folder)
+            whereabouts.bring_here(manifest.workflow)
         return Restored(manifest, outcome)
 
 
 @contextmanager
-def _filling(folder: Path) -> Iterator[None]:
-    """Takes an empty folder, and leaves it as it was if the block fails."""
-    existed = folder.exists()
-    if existed and (not folder.is_dir() or any(folder.iterdir())):
+def _draft_of(folder: Path) -> Iterator[Path]:
+    """Takes an empty folder, and leaves it as it was if the block fails.
+
+    The draft lies inside it, since the folder itself may be a mount point, or where the owner's shell stands.
+    """
+    existed, unfinished = folder.exists(), set(folder.glob(f"{_DRAFT}*"))
+    if existed and (not folder.is_dir() or set(folder.iterdir()) - unfinished):
         raise InputError(f"{folder} is not an empty folder. A restore overwrites nothing, so name a new one.")
+    for earlier in unfinished:
+        shutil.rmtree(earlier)
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        yield
+        with TemporaryDirectory(prefix=_DRAFT, dir=folder) as draft:
+            yield Path(draft)
+            for path in sorted(Path(draft).iterdir(), key=lambda path: path.name == CONFIG):
+                path.rename(folder / path.name)
     except BaseException:
-        for path in folder.iterdir():
-            (shutil.rmtree if path.is_dir() and not path.is_symlink() else Path.unlink)(path)
-        if not existed:
-            folder.rmdir()
+        with suppress(OSError):
+            if not existed:
+                folder.rmdir()
         raise
 
 
-def _unpack(source: Path, folder: Path) -> tuple[Manifest, History]:
+def _unpack(source: Path, folder: Path, spool: Path, holder: str) -> tuple[Manifest, History]:
     with gzip.open(source) as packed, tarfile.open(fileobj=packed, mode="r|", tarinfo=_Entry) as tar:
         manifest = Manifest.model_validate_json(_next_file(tar, MANIFEST).read(4096))
         if manifest.format > FORMAT or manifest.revision > database.REVISION:
             raise InputError(f"{source} was written by a newer Pulse. Upgrade Pulse to restore it.")
-        history = archive.read(manifest.workflow, iter(partial(_next_file(tar, LEDGER).readline, _MOST_HELD), b""))
-        with leases.held(leases.own_lease("restore")) as holder:
-            _link(folder, _extract(tar, folder, holder))
+        history, unpacked = None, _Files(tar, folder)
+        while entry := tar.next():
+            if entry.name == LEDGER:
+                lines = iter(partial(_content(tar, entry).readline, _MOST_HELD), b"")
+                history = History(manifest.workflow, lines, spool)
+            elif entry.name.startswith(f"{JOURNAL}/") and entry.size <= MOST_BYTES:
+                if entry.size <= _MOST_HELD:  # Only an undo needs a larger one, and the rest is worth more.
+                    store_version(_content(tar, entry).read(), holder)
+            else:
+                unpacked.add(entry)
+        if history is None:
+            raise tarfile.TarError(f"{LEDGER} is missing")
+        unpacked.make_links()
         while packed.read(1 << 20):  # The checksum is at the very end.
             pass
     return manifest, history
@@ -99,37 +122,35 @@ def _content(tar: tarfile.TarFile, entry: tarfile.TarInfo) -> IO[bytes]:
     return content
 
 
-def _extract(tar: tarfile.TarFile, folder: Path, holder: str) -> dict[str, str]:
-    """Returns the links, still unmade, so that no file is ever written through one."""
-    links, size, files = {}, 0, 0
-    while entry := tar.next():
+class _Files:
+    """The entries of the folder. Links are made last, so that no file is ever written through one."""
+
+    def __init__(self, tar: tarfile.TarFile, folder: Path) -> None:
+        self._tar, self._folder = tar, folder
+        self._links: dict[str, str] = {}
+        self._size = self._count = 0
+
+    def add(self, entry: tarfile.TarInfo) -> None:
         part, _, name = entry.name.partition("/")
-        if part == JOURNAL and _MOST_HELD < entry.size <= MOST_BYTES:
-            continue  # Only an undo needs it, and the rest of the backup is worth more.
-        if part == JOURNAL and entry.size <= MOST_BYTES:
-            store_version(_content(tar, entry).read(), holder)
-            continue
-        size, files = size + entry.size, files + 1
+        self._size, self._count = self._size + entry.size, self._count + 1
         is_plain = all(word and not word.startswith(".") for word in name.split("/"))
-        if part != FOLDER or not is_plain or size > MOST_BYTES or files > MOST_FILES:
+        if part != FOLDER or not is_plain or self._size > MOST_BYTES or self._count > MOST_FILES:
             raise tarfile.TarError(f"no backup holds {entry.name}")
         if entry.issym():
-            links[name] = entry.linkname
+            self._links[name] = entry.linkname
         elif entry.isfile() or entry.isdir():
-            tar.extract(entry.replace(name=name), folder, filter="data")
+            self._tar.extract(entry.replace(name=name), self._folder, filter="data")
         else:
             raise tarfile.TarError(f"{entry.name} is a special file")
-    return links
 
-
-def _link(folder: Path, links: dict[str, str]) -> None:
-    for name, target in links.items():
-        link = folder / name
-        if os.path.lexists(link) or os.path.realpath(link.parent) != str(link.parent):
-            raise tarfile.TarError(f"{name} is there twice, or lies behind a link")
-        link.symlink_to(target)
-    if not all(Path(os.path.realpath(folder / name)).is_relative_to(folder) for name in links):
-        raise tarfile.TarError("a link leads out of the folder")
+    def make_links(self) -> None:
+        for name, target in self._links.items():
+            link = self._folder / name
+            if os.path.lexists(link) or os.path.realpath(link.parent) != str(link.parent):
+                raise tarfile.TarError(f"{name} is there twice, or lies behind a link")
+            link.symlink_to(target)
+        if not all(Path(os.path.realpath(self._folder / name)).is_relative_to(self._folder) for name in self._links):
+            raise tarfile.TarError("a link leads out of the folder")
 
 
 def _present_folder(workflow_id: str) -> Path | None:

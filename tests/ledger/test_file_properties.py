@@ -10,9 +10,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from prefect_pulse.errors import InputError
-from prefect_pulse.ledger import archive, backlog
+from prefect_pulse.ledger import backlog
+from prefect_pulse.ledger.archive import History
 from prefect_pulse.ledger.backlog_file import PARKING_LABELS, OldIssue, read_backlog
+from prefect_pulse.ledger.restoring import take_in
 from prefect_pulse.ledger.tables import Issue
+from tests.archived import dump
 from tests.tasks.test_backup import live_a_little
 
 seeded = settings(
@@ -67,19 +70,19 @@ def test_any_file_gives_issues_that_can_be_stored_or_is_refused(read, content, n
 
 @settings(seeded, max_examples=15)
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0")))
-def test_any_text_in_a_row_comes_back_from_an_archive(make, text):
+def test_any_text_in_a_row_comes_back_from_an_archive(make, tmp_path_factory, text):
     news = make()
     backlog.bring_in(news.id, [OldIssue(f"backlog/{text}", text, None, f"\n{text}\u2028", "open", False)])
 
-    history = archive.read(news.id, io.BytesIO(b"".join(archive.dump(news.id))))
+    history = History(news.id, io.BytesIO(b"".join(dump(news.id))), tmp_path_factory.mktemp("spool"))
 
-    assert (text, f"\n{text}\u2028") in [(row["title"], row["detail"]) for row in history.rows[Issue]]
+    assert (text, f"\n{text}\u2028") in [(row["title"], row["detail"]) for row in history.rows(Issue)]
 
 
 @pytest.fixture
 def rows(make):
     live_a_little(news := make())
-    return [json.loads(line) for line in archive.dump(news.id)]
+    return [json.loads(line) for line in dump(news.id)]
 
 
 @pytest.mark.slow
@@ -90,13 +93,13 @@ def test_rows_with_a_wrong_value_are_restored_or_refused(rows, tmp_path_factory,
     table, values = rows[index]
     damaged = [*rows[:index], [table, values | {data.draw(st.sampled_from(list(values))): value}], *rows[index + 1 :]]
     try:
-        history = archive.read("news", (json.dumps(row).encode() for row in damaged))
+        history = History("news", (json.dumps(row).encode() for row in damaged), tmp_path_factory.mktemp("spool"))
     except ValueError:
         return
     monkeypatch.setenv("PULSE_HOME", str(home := tmp_path_factory.mktemp("other-home")))
 
     with suppress(InputError):
-        assert archive.take_in(history, home) == "restored"
+        assert take_in(history, home) == "restored"
 
 
 @pytest.mark.parametrize("damage", [{"answered_at": "2027-01-01T00:00:00"}, {"asked": {}}])
@@ -105,4 +108,4 @@ def test_a_time_with_no_zone_or_a_question_with_no_options_is_refused(rows, tmp_
     monkeypatch.setenv("PULSE_HOME", str(tmp_path / "other-home"))
 
     with pytest.raises((ValueError, InputError), match=r"has no zone|do not fit together"):
-        archive.take_in(archive.read("news", lines), tmp_path)
+        take_in(History("news", lines, tmp_path), tmp_path)

@@ -15,10 +15,11 @@ from sqlmodel import update
 from benchmarks.history import add_history
 from prefect_pulse import clock
 from prefect_pulse.errors import Cancelled
-from prefect_pulse.ledger import archive, database, leases, marks, moving, news, sqlite, workflows
+from prefect_pulse.ledger import database, leases, marks, moving, news, sqlite, workflows
 from prefect_pulse.ledger.migrations.upgrade import configuration
 from prefect_pulse.ledger.tables import Lease
 from prefect_pulse.tasks.liveness import stop_if_cancelled
+from tests.archived import dump
 from tests.postgres import PASSWORD, free_port
 from tests.waiting import eventually
 
@@ -41,13 +42,13 @@ def test_a_moved_ledger_has_every_row_and_id_and_the_old_file_is_as_it_was(make,
     for name in ("news", "sales"):
         add_history(make(id=name, metrics=[{"id": "signups"}]), days=30)
     cli("status", "news")
-    rows, last_news = sorted([*archive.dump("news"), *archive.dump("sales")]), news.last_id("sales")
+    rows, last_news = sorted([*dump("news"), *dump("sales")]), news.last_id("sales")
     status, old = cli("status", "news", "--json").json, contents(home / "ledger.db")
     switch()
 
     assert f"Moved 2 workflows ({len(rows):,} rows)" in cli("move").out
 
-    assert sorted([*archive.dump("news"), *archive.dump("sales")]) == rows
+    assert sorted([*dump("news"), *dump("sales")]) == rows
     assert cli("status", "news", "--json").json == status
     news.tell("news", "the move", "It is over.")
     assert news.last_id("news") == last_news + 1

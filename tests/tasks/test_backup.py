@@ -3,6 +3,7 @@ import json
 import os
 import shutil
 import tarfile
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -12,12 +13,14 @@ from sqlmodel import select
 
 from prefect_pulse import clock
 from prefect_pulse.errors import PulseError
-from prefect_pulse.ledger import archive, decisions, issues, marks, news, outbox, schedules, tables, workflows
+from prefect_pulse.ledger import archive, decisions, issues, leases, marks, news, outbox, schedules, tables, workflows
 from prefect_pulse.ledger.database import reading, writing
 from prefect_pulse.policy.actions import Option, Question
 from prefect_pulse.policy.modules import GOAL_WORK, TECHNICAL
 from prefect_pulse.tasks import backup, files
+from prefect_pulse.tasks.after_run import keep_a_backup
 from prefect_pulse.tasks.backup import back_up
+from tests.archived import dump
 
 NOON = datetime(2030, 3, 5, 12, tzinfo=UTC)
 
@@ -39,9 +42,13 @@ def entries(path):
 
 def rewritten(path, first=None, extra=()):
     """The archive, with another manifest or with more entries."""
-    changed = Path(path).with_name("changed.tar.gz")
-    with tarfile.open(changed, "w:gz") as tar:
-        for name, content in (entries(path) | ({"manifest.json": first} if first else {})).items():
+    contents = entries(path) | ({"manifest.json": first} if first else {})
+    return packed(Path(path).with_name("changed.tar.gz"), contents, extra)
+
+
+def packed(path, contents, extra=()):
+    with tarfile.open(path, "w:gz") as tar:
+        for name, content in contents.items():
             entry = tarfile.TarInfo(name)
             entry.size = len(content)
             tar.addfile(entry, io.BytesIO(content))
@@ -49,7 +56,7 @@ def rewritten(path, first=None, extra=()):
             entry = tarfile.TarInfo(name)
             entry.type, entry.linkname = kind, target
             tar.addfile(entry)
-    return changed
+    return path
 
 
 def rows(model, workflow_id="news"):
@@ -187,6 +194,62 @@ def test_a_backup_that_is_cut_off_leaves_no_file(make, home, monkeypatch):
     assert list((home / "backups/news").iterdir()) == []
 
 
+def test_the_rows_are_written_once_the_folder_is_free_and_are_as_they_stood_with_its_files(make, monkeypatch):
+    def meanwhile(_):
+        assert not leases.live(leases.folder_lease("news"))
+        add(tables.Feedback(workflow_id="news", text="Too late."))
+        return []
+
+    workflow = make()
+    add(tables.Feedback(workflow_id="news", text="In time."))
+    monkeypatch.setattr(archive, "earlier_versions", meanwhile)
+
+    written = entries(back_up(workflow))["ledger.jsonl"]
+
+    assert (b"In time." in written, b"Too late." in written, len(rows(tables.Feedback))) == (True, False, 2)
+
+
+def test_a_backup_does_not_wait_for_a_run_that_has_the_folder(make, home):
+    workflow = make()
+    with leases.held(leases.folder_lease("news")):
+        keep_a_backup(workflow)
+    assert not (home / "backups").exists()
+    keep_a_backup(workflow)
+    assert len(list(home.glob("backups/news/*.tar.gz"))) == 1
+
+
+@pytest.mark.slow
+def test_neither_a_backup_nor_a_restore_holds_every_row_in_memory(make, cli, new_machine, tmp_path):
+    workflow = make()
+    with writing() as session:
+        said = [{"workflow_id": "news", "text": f"{it:1000}", "at": NOON} for it in range(60_000)]
+        session.connection().execute(archive.TABLES[tables.Feedback].insert(), said)
+    new = tmp_path / "back"
+    tracemalloc.start()
+    try:
+        path = back_up(workflow)
+        new_machine()
+        cli("restore", path, new)
+        _, most_held = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+
+    assert most_held < 30e6
+    assert len(rows(tables.Feedback)) == 60_000
+
+
+def test_an_archive_of_the_first_format_has_its_rows_before_its_files_and_is_restored(make, cli, new_machine, tmp_path):
+    live_a_little(workflow := make(soul="before"))
+    found = entries(back_up(workflow))
+    manifest = json.dumps(json.loads(found.pop("manifest.json")) | {"format": 1}).encode()
+    path = packed(tmp_path / "old.tar.gz", {"manifest.json": manifest} | dict(sorted(found.items(), reverse=True)))
+    new_machine()
+
+    assert list(entries(path))[1] == "ledger.jsonl"
+    assert cli("restore", path, tmp_path / "back").code == cli("undo", "c1").code == 0
+    assert (tmp_path / "back/soul.md").read_text() == "before"
+
+
 def test_a_new_machine_gets_the_files_every_row_and_undo(make, cli, new_machine, tmp_path):
     workflow = make(soul="before", files={"bin/go é.sh": "echo"})
     (workflow.folder / "bin/go é.sh").chmod(0o755)
@@ -214,11 +277,11 @@ def test_among_other_workflows_the_rows_get_new_ids_and_references_follow(make, 
     path = back_up(workflow)
     new_machine()
     live_a_little(make(id="another"))
-    untouched = list(archive.dump("another"))
+    untouched = dump("another")
 
     assert "under new ids" in cli("restore", path, tmp_path / "back").out
 
-    assert list(archive.dump("another")) == untouched
+    assert dump("another") == untouched
     [item], [step], [issue] = rows(tables.WorkItem), rows(tables.StepRun), rows(tables.Issue)
     assert (item.links, item.started_in) == (["r2", "d2", "pulse/work/runs/r1/a.md"], 2)
     assert (step.run_id, step.excerpt, issue.last_step_run_id) == (2, "fit r1 = 0.9", step.id)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from prefect_pulse.app.repairs import keep
-from prefect_pulse.ledger import changes, issues, outbox, recovery, repairs, runs
+from prefect_pulse.ledger import changes, issues, outbox, recovery, repairs, runs, workflows
 from prefect_pulse.ledger.runs import StepResult
 from prefect_pulse.ledger.tables import Repair, Run
 from prefect_pulse.policy.modules import TECHNICAL
@@ -144,6 +144,23 @@ def test_a_killed_backup_leaves_no_draft_and_is_made_again_at_the_next_run(make,
 
     assert list(home.glob("backups/news/*")) == []
     assert Path(back_up(news)).is_file()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("line", ['event == "os.symlink"', 'event == "os.rename" and ".pulse-restore" in str(args[0])'])
+def test_a_killed_restore_can_be_run_again_as_it_was(make, cli, tmp_path, tmp_path_factory, monkeypatch, line):
+    news = make(soul="mine")
+    (news.folder / "link").symlink_to("soul.md")
+    path, back = back_up(news), tmp_path / "back"
+    monkeypatch.setenv("PULSE_HOME", str(tmp_path_factory.mktemp("other-home")))
+    start = f"from prefect_pulse.tasks.restore import restore\nrestore(Path({path!r}), Path({str(back)!r}))"
+    killed(news, f"sys.addaudithook(lambda event, args: {line} and die())\n{start}")
+    assert [it.name.startswith(".") for it in back.iterdir()] == [True]
+
+    assert cli("restore", path, back).code == 0
+
+    assert sorted(it.name for it in back.iterdir()) == ["link", "plan.json", "soul.md", "workflow.json"]
+    assert (back / "link").read_text() == workflows.open_by_id("news").text("soul.md") == "mine"
 
 
 @pytest.fixture
