@@ -130,7 +130,7 @@ def _run_step(step: Step, setting: Setting, so_far: dict[str, StepRun]) -> StepR
     log(result.excerpt)
     row = runs.finish_step(workflow, row, result)
     if row.origin != "extra":
-        in_use.judge(workflow)
+        in_use.judge_by_runs(workflow.id)
         shapes.remember(row, result)
     return row
 

@@ -36,6 +36,8 @@ class StepResult:
     seconds: float | None = None
     shapes: Mapping[str, Shape] = field(default_factory=dict)
     """Of what it wrote, whether or not it went well."""
+    obstacles: Sequence[str] = ()
+    """For a patched step, whatever would have gone another way in the folder than it did in a copy."""
 
 
 def start(run: Run) -> Run:

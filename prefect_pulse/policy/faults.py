@@ -19,6 +19,7 @@ _EXCEPTION = re.compile(r"^(?:\S+ )?(?:[\w.]+\.)?([A-Z]\w*(?:: .*)?)$", re.MULTI
 _LIBRARY = re.compile(r"[/\\](?:site|dist)-packages[/\\]|/lib/python3|^<frozen")
 _IN_A_LIBRARY = r'  File "[^"\n]{0,300}/lib/python3[^\n]{0,300}\n(?:    [^\n]*\n){0,3}'
 _LIBRARY_FRAMES = re.compile(rf"(?:{_IN_A_LIBRARY})+(?P<last>{_IN_A_LIBRARY})")
+_INDENTED = re.compile(r"(?:\n  .*)+")
 _CARETS = re.compile(r"^ +[~^]+\n", re.MULTILINE)
 _PLATFORM = re.compile(r"/prefect(?:_pulse)?/")
 _BUG = re.compile(r"(?:Key|Index|Attribute|Type|Value|Name|Import|ModuleNotFound|Syntax|ZeroDivision)Error")
@@ -60,9 +61,17 @@ def crash_in(log: str) -> Crash | None:
 
 
 def abridged(log: str) -> str:
-    """Without the frames deep in a library, the carets, or a traceback that was logged twice."""
+    """Without the frames deep in a library, the carets, or the frames of a crash that is logged again later.
+
+    Prefect logs one for each retry of a task, and then for its flow.
+    """
     log = _LIBRARY_FRAMES.sub(lambda frames: f"  …\n{frames['last']}", _CARETS.sub("", f"{log.rstrip()}\n"))
-    return TRACEBACK.join(dict.fromkeys(log.split(TRACEBACK)))
+    start, *parts = dict.fromkeys(log.split(TRACEBACK))
+    crashes = [crash and (crash.exception, crash.place) for crash in (crash_in(TRACEBACK + part) for part in parts)]
+    for at, crash in enumerate(crashes):
+        if crash and crash in crashes[at + 1 :]:
+            parts[at] = _INDENTED.sub("\n  [as below]", parts[at], count=1)
+    return TRACEBACK.join([start, *parts])
 
 
 @dataclass(frozen=True)

@@ -51,14 +51,10 @@ class Bench:
         with copy_of(self.base, {**(patch.files(self.root) if patch else {}), **(more or {})}, self.secrets) as copy:
             yield copy
 
-    def replay(self, step: Step, copy: Path, patch: Patch | None, obstacles: list[str] | None = None) -> StepResult:
-        """Just as a real run would go, checks and all. `obstacles` gets what a copy gets wrong."""
+    def replay(self, step: Step, copy: Path, patch: Patch | None) -> StepResult:
+        """Just as a real run would go, checks and all."""
         assert self.workflow.is_harmless(step)
-        setting = self._setting(copy)
-        result = perform(_bounded(step), setting, patch)
-        if obstacles is not None:
-            obstacles += setting.obstacles
-        return result
+        return perform(_bounded(step), self._setting(copy), patch)
 
     def run(self, command: str, copy: Path, online: bool) -> StepResult:
         evidence, step = Evidence(self.secrets.redact), _bounded(self.step)
@@ -96,7 +92,7 @@ def bench_for(workflow: Workflow, step: Step, secrets: Secrets) -> Iterator[Benc
     """The folder is held only while it is copied, so a trial delays no normal run."""
     with ExitStack() as stack:
         with files.turn_on(workflow.id):
-            base = stack.enter_context(clean_copy(workflow, Codebase(workflow, step), secrets))
+            base = stack.enter_context(clean_copy(workflow, Codebase(workflow, step), secrets, {}))
         patches = {name: repair.patch for name, repair in repairs.in_force(workflow.id).items()}
         yield Bench(workflow, step, secrets, base, patches)
 

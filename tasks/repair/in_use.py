@@ -41,7 +41,11 @@ def undo(repair: Repair, force: bool) -> None:
 def judge(workflow: Workflow) -> None:
     """Brings each repair up to date with the owner's edits and the runs so far. It can be called at any time."""
     repairs.drop_outdated(workflow)
-    for repair in repairs.being_watched(workflow.id):
+    judge_by_runs(workflow.id)
+
+
+def judge_by_runs(workflow_id: str) -> None:
+    for repair in repairs.being_watched(workflow_id):
         issue = issues.by_id(repair.issue_id)
         for run in _runs_with(repair):
             if _counts_against(run, repair, issue):

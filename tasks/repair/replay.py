@@ -56,10 +56,11 @@ def _after(trial: Trial, first: bool) -> list[str]:
     """Returns the consumers that ran well on its output."""
     bench, step = trial.bench, trial.bench.step
     with bench.copy() as copy:
-        result = bench.replay(step, copy, trial.patch, trial.doubts if first else None)
+        result = bench.replay(step, copy, trial.patch)
         trial.require_gone(result, "the step")
         if not first:
             return []
+        trial.doubts += result.obstacles
         if result.verdict.status == "quiet":
             trial.doubts.append("it found nothing, and no trial can tell that from data that was lost")
             return []

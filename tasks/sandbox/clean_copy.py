@@ -20,15 +20,20 @@ _SETTINGS = {".toml", ".yaml", ".yml", ".ini", ".cfg", ".conf", ".env", ".json"}
 
 
 @contextmanager
-def clean_copy(workflow: Workflow, code: Codebase, secrets: Secrets) -> Iterator[Path]:
-    """A step's declared data is left as it is, since blanking that would change what the step makes of it."""
+def clean_copy(workflow: Workflow, code: Codebase, secrets: Secrets, files: Mapping[str, bytes]) -> Iterator[Path]:
+    """With `files` laid over it. A step's declared data is not blanked, or it would make something else of it."""
     names = {name for step in workflow.plan.steps for name in (*step.needs, *step.outputs)}
     with spare_folder() as copy:
         data = {copy / name for name in names}
         for file in copy_public(workflow, code.root, code.privacy, copy):
             if is_code(file.name) or (file.suffix in _SETTINGS and data.isdisjoint((file, *file.parents))):
                 _blank(file, code.root / file.relative_to(copy), secrets)
+        _lay_over_blanked(copy, files, secrets)
         yield copy
+
+
+def _lay_over_blanked(copy: Path, files: Mapping[str, bytes], secrets: Secrets) -> None:
+    lay_over(copy, {name: secrets.blank(content) for name, content in files.items()})
 
 
 def _blank(file: Path, original: Path, secrets: Secrets) -> None:
@@ -43,7 +48,7 @@ def copy_of(base: Path, files: Mapping[str, bytes], secrets: Secrets) -> Iterato
     """Another copy of a clean one, with these files laid over it."""
     with spare_folder() as copy:
         shutil.copytree(base, copy, symlinks=True, dirs_exist_ok=True)
-        lay_over(copy, {name: secrets.blank(content) for name, content in files.items()})
+        _lay_over_blanked(copy, files, secrets)
         yield copy
 
 
@@ -53,8 +58,13 @@ def with_credentials_blanked(folder: Path, copy: Path, files: Stamps) -> list[st
     def stars(file: Path) -> int:
         return file.read_bytes().count(b"****") if file.is_file() else 0
 
-    settings = (name for name, (_, size) in files.items() if Path(name).suffix in _SETTINGS and size <= MAX_BYTES)
-    return [name for name in settings if (blanked := stars(copy / name)) and blanked > stars(folder / name)]
+    return [
+        name for name in settings_among(files) if (blanked := stars(copy / name)) and blanked > stars(folder / name)
+    ]
+
+
+def settings_among(files: Stamps) -> list[str]:
+    return [name for name, (_, size) in files.items() if Path(name).suffix in _SETTINGS and size <= MAX_BYTES]
 
 
 def stamps(copy: Path) -> Stamps:

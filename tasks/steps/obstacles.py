@@ -1,4 +1,4 @@
-"""What a step's code shows of why it could not run from a copy as it does from its folder."""
+"""What a step's code and settings show of why it could not run from a copy as it does from its folder."""
 
 import os
 import re
@@ -29,6 +29,11 @@ def in_the_code(step: Step, setting: Setting, patch: Patch) -> Iterator[str]:
         yield "it may use a file outside the folder, which the sandbox does not have"
 
 
+def leads_out(name: str, folder: Path) -> bool:
+    """Whether this file of settings names a place outside the folder."""
+    return _names_a_place_outside(source_of(folder / name), folder, name)
+
+
 def _scripts(step: Step, folder: Path) -> dict[str, str]:
     """Those that it runs, and those that they name in turn, as a shell script does."""
     names, texts = own_code(step, folder), {}
@@ -45,11 +50,14 @@ def _scripts(step: Step, folder: Path) -> dict[str, str]:
 def _reaches_out(text: str, folder: Path, script: str) -> bool:
     depth = len(Path(script).parts)
     climbs = (len(steps) // len(".parent") or int(index) + 1 for steps, index in _UPWARD.findall(text))
-    words = (word for word in _WORD.findall(text) if word.startswith(("/", "..")) and word.strip("/."))
-    paths = (path for word in words for path in _meanings(word, folder, script))
+    return bool(_HOME.search(text)) or any(up > depth for up in climbs) or _names_a_place_outside(text, folder, script)
+
+
+def _names_a_place_outside(text: str, folder: Path, file: str) -> bool:
+    words = {word for word in _WORD.findall(text) if word.startswith(("/", "..", "~/")) and word.strip("/.")}
+    paths = (path for word in words for path in _meanings(os.path.expanduser(word), folder, file))  # noqa: PTH111
     outside = (path for path in paths if not path.is_relative_to(folder) and not _SYSTEM.match(str(path)))
-    is_there = (os.path.lexists(it) or (len(it.parts) > 3 and os.path.lexists(it.parent)) for it in outside)
-    return bool(_HOME.search(text)) or any(up > depth for up in climbs) or any(is_there)
+    return any(os.path.lexists(it) or (len(it.parts) > 3 and os.path.lexists(it.parent)) for it in outside)
 
 
 def _meanings(word: str, folder: Path, script: str) -> list[Path]:

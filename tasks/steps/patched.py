@@ -1,7 +1,6 @@
 """A step that runs from a patched copy, in the sandbox. Only its declared outputs come back."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
@@ -9,8 +8,14 @@ from prefect_pulse.ledger import shapes
 from prefect_pulse.policy.patches import Patch
 from prefect_pulse.tasks import drafts, files
 from prefect_pulse.tasks.sandbox import tripwires
-from prefect_pulse.tasks.sandbox.clean_copy import clean_copy, copy_of, stamps, with_credentials_blanked
-from prefect_pulse.tasks.sandbox.scratch import lay_over
+from prefect_pulse.tasks.sandbox.clean_copy import (
+    Stamps,
+    clean_copy,
+    copy_of,
+    settings_among,
+    stamps,
+    with_credentials_blanked,
+)
 from prefect_pulse.tasks.steps import obstacles, outputs
 from prefect_pulse.tasks.steps.evidence import Evidence
 from prefect_pulse.tasks.steps.setting import Setting
@@ -33,20 +38,19 @@ class _Ran:
     read_a_blank: bool
 
 
-def run_patched(step: Step, setting: Setting, evidence: Evidence, patch: Patch) -> str | None:
-    """Returns what went wrong. In that case nothing comes back. A trial goes on past an obstacle, and notes it."""
-    setting.obstacles.clear()
-    setting.obstacles.extend(obstacles.in_the_code(step, setting, patch))
+def run_patched(step: Step, setting: Setting, evidence: Evidence, patch: Patch) -> tuple[str | None, list[str]]:
+    """Returns what went wrong, in which case nothing comes back, and the obstacles. Only a trial goes on past one."""
+    met = list(obstacles.in_the_code(step, setting, patch))
     for with_blanks in (True, False):
         with _patched_copy(step, setting, patch) as copy:
             ran = _run(step, setting, copy, evidence, with_blanks)
-            setting.obstacles.extend(ran.obstacles)
-            if setting.obstacles and not setting.is_trial:
-                return f"{NOT_FROM_A_COPY}, since {setting.obstacles[0]}"
+            met += ran.obstacles
+            if met and not setting.is_trial:
+                return f"{NOT_FROM_A_COPY}, since {met[0]}", met
             if not ran.read_a_blank:  # Otherwise the blank, and not the patch, may have decided how it went.
                 _bring_back({} if ran.trouble else ran.delivered, setting)
                 break
-    return ran.trouble
+    return ran.trouble, met
 
 
 def _run(step: Step, setting: Setting, copy: Path, evidence: Evidence, with_blanks: bool) -> _Ran:
@@ -56,7 +60,8 @@ def _run(step: Step, setting: Setting, copy: Path, evidence: Evidence, with_blan
     needed = {need for other in setting.workflow.plan.steps for need in other.needs}
     logs = {name for name in before if name.endswith(".log") and not _is_output(name, step) and name not in needed}
     partly = with_credentials_blanked(real, copy, before) if with_blanks else []
-    with tripwires.watching(copy, {*blanks, *partly, *logs}) as reads:
+    settings = _own_settings(before, setting) if with_blanks else set()
+    with tripwires.watching(copy, {*blanks, *partly, *logs, *settings}) as reads:
         trouble = replace(setting, folder=copy, is_trial=True).run_command(step.run or "", step, evidence.feed)
         read, after = reads(), stamps(copy)
     touched = sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
@@ -66,13 +71,22 @@ def _run(step: Step, setting: Setting, copy: Path, evidence: Evidence, with_blan
     no_loss = {*delivered, *logs.difference(read)}
     lost = [name for name in touched if name not in no_loss and "__pycache__" not in name]
     hidden, rewritten = [name for name in read if name in blanks + partly], _rewritten(earlier, step, setting)
+    led_out = [name for name in read if name in settings and obstacles.leads_out(name, real)]
     found = {
+        f"its {listing(led_out)} names a file outside the folder, which the sandbox does not have": led_out,
         f"it uses {listing(hidden)}, which is private and so not in the sandbox": hidden,
         f"it writes more than its declared outputs, or removes some: {listing(lost)}": lost,
         f"it rewrites {listing(rewritten)}, and what was there could not be had back": rewritten,
         "the folder has too many private files to see whether it reads one": len(blanks) > tripwires.MOST,
     }
     return _Ran(trouble, {name: copy / name for name in delivered}, [it for it in found if found[it]], bool(hidden))
+
+
+def _own_settings(files: Stamps, setting: Setting) -> set[str]:
+    """Those that no step writes. Of very many, the ones nearest to the top."""
+    steps = setting.workflow.plan.steps
+    own = (name for name in settings_among(files) if not any(_is_output(name, step) for step in steps))
+    return set(sorted(own, key=lambda name: name.count("/"))[: tripwires.MOST])
 
 
 def _rewritten(before: outputs.Before, step: Step, setting: Setting) -> list[str]:
@@ -86,16 +100,11 @@ def _rewritten(before: outputs.Before, step: Step, setting: Setting) -> list[str
     return [str(file.relative_to(before.folder)) for output in histories for file in before.rewritten(output)]
 
 
-@contextmanager
-def _patched_copy(step: Step, setting: Setting, patch: Patch) -> Iterator[Path]:
-    workflow, secrets = setting.workflow, setting.secrets
-    is_copy = setting.folder != workflow.folder
-    made: AbstractContextManager[Path] = (
-        copy_of(setting.folder, {}, secrets) if is_copy else clean_copy(workflow, Codebase(workflow, step), secrets)
-    )
-    with made as copy:
-        lay_over(copy, {name: secrets.blank(content) for name, content in patch.files(workflow.folder).items()})
-        yield copy
+def _patched_copy(step: Step, setting: Setting, patch: Patch) -> AbstractContextManager[Path]:
+    workflow, patched = setting.workflow, patch.files(setting.workflow.folder)
+    if setting.folder == workflow.folder:
+        return clean_copy(workflow, Codebase(workflow, step), setting.secrets, patched)
+    return copy_of(setting.folder, patched, setting.secrets)
 
 
 def _is_output(name: str, step: Step) -> bool:

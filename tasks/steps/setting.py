@@ -26,8 +26,6 @@ class Setting:
     """The wording of each rule that is under test."""
     is_trial: bool = False
     """Every command runs in the sandbox, with no secret."""
-    obstacles: list[str] = field(default_factory=list)
-    """Why the last patched step would not go the same way from a copy as from the folder."""
 
     def params_of(self, step: Step) -> Parameters:
         return step.params_with(self.params)

@@ -22,22 +22,24 @@ def perform(step: Step, setting: Setting, patch: Patch | None = None) -> StepRes
     """With a patch, the step itself runs patched in the sandbox. Its checks run as they always do."""
     evidence, started = Evidence(setting.secrets.redact), time.monotonic()
     shapes: dict[str, Shape] = {}
+    obstacles: list[str] = []
     try:
         before = outputs.Before(setting.folder, step.outputs)
-        verdict = _judge(step, setting, evidence, patch, before)
+        if patch:
+            trouble, obstacles = run_patched(step, setting, evidence, patch)
+        else:
+            trouble = _start(step, setting, evidence)
+        evidence.close()
+        verdict = evidence.explain(trouble) if trouble else _judge(step, setting, evidence, before)
         with suppress(OSError):  # An output that Pulse may not read is no fault of the step.
             shapes = before.shapes(setting.workflow, setting.secrets)
     except (PulseError, OSError) as error:
         verdict = Verdict("failed", f"could not run: {error}")
     shapes |= outputs.shape_of_measurements(evidence.measurements)
-    return replace(evidence.result(verdict), seconds=time.monotonic() - started, shapes=shapes)
+    return replace(evidence.result(verdict), seconds=time.monotonic() - started, shapes=shapes, obstacles=obstacles)
 
 
-def _judge(step: Step, setting: Setting, evidence: Evidence, patch: Patch | None, before: outputs.Before) -> Verdict:
-    trouble = run_patched(step, setting, evidence, patch) if patch else _start(step, setting, evidence)
-    evidence.close()
-    if trouble:
-        return evidence.explain(trouble)
+def _judge(step: Step, setting: Setting, evidence: Evidence, before: outputs.Before) -> Verdict:
     productive_at = runs.productive_at(setting.workflow.id, step.id)
     verdict = judge_outputs(before.undelivered(), step.quiet_for, productive_at, clock.now())
     for check in step.checks if verdict.status == "ok" else ():

@@ -36,10 +36,15 @@ def skipping(path):
             {"run": "sh run.sh"},
             "a file outside the folder",
         ),
+        (
+            {"collect.py": skipping("json.load(open('it.json'))"), "it.json": '"../skip.txt"', "../skip.txt": "tea 9"},
+            {},
+            "its it.json names a file outside the folder",
+        ),
         ({"collect.py": skipping("os.path.expanduser('~/.skip')")}, {}, "a file outside the folder"),
         ({"collect.py": skipping("'seen.log'") + "    print(1, file=open('seen.log', 'a'))\n"}, {}, "seen.log"),
     ],
-    ids=["private", "beside the folder", "in the home", "a log that it reads"],
+    ids=["private", "beside the folder", "named in its settings", "in the home", "a log that it reads"],
 )
 def test_a_step_that_depends_on_more_than_its_copy_asks(broken, pulse, model, feed, files, step, why):
     broken(feed.step("collect", **step), files=files)
@@ -48,6 +53,15 @@ def test_a_step_that_depends_on_more_than_its_copy_asks(broken, pulse, model, fe
     [asked] = technical(pulse)["needs_you"]
 
     assert (why in asked["body"], repairs.in_force("news")) == (True, {})
+
+
+def test_settings_that_lead_out_of_the_folder_are_no_obstacle_to_a_step_that_never_reads_them(broken, pulse, model):
+    broken(files={"mail.toml": 'list = "../readers.txt"', "../readers.txt": ""})
+    model.will(mend())
+
+    technical(pulse)
+
+    assert list(repairs.in_force("news")) == ["collect"]
 
 
 def test_a_private_file_made_later_stops_the_run_and_drops_the_repair(broken, pulse, model):

@@ -67,3 +67,15 @@ def test_a_log_is_abridged_to_the_projects_frames_and_the_last_of_a_library():
     lines = abridged(log * 2).splitlines()
 
     assert [line.split()[-1] for line in lines] == ["last):", "parse", "row['price']", "…", "f8", "f9()", "refused"]
+
+
+def test_a_crash_that_a_task_logs_and_then_its_flow_is_shown_in_full_once():
+    def logged(said, *functions, error="KeyError: 'price'"):
+        frames = "".join(f'  File "/app/sales.py", line 9, in {it}\n    {it}()\n' for it in functions)
+        return f"ERROR {said}\nTraceback (most recent call last):\n{frames}{error}\n"
+
+    other, flow = logged("Skipped one", "parse", error="ValueError: no"), logged("The flow failed", "sales", "total")
+
+    assert abridged(other + logged("The task failed", "total") + flow) == (
+        f"{other}ERROR The task failed\nTraceback (most recent call last):\n  [as below]\nKeyError: 'price'\n{flow}"
+    )
