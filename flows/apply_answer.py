@@ -21,6 +21,10 @@ from prefect_pulse.workflow.folder import Workflow
 MAX_OUTCOME = 1000
 
 
+class _CutOff(PulseError):
+    """An error that may have come after the action took effect."""
+
+
 @flow(name=ANSWER, flow_run_name="Answer to {decision}", persist_result=False)
 def apply_answer(decision: str) -> State[None]:
     """Takes only the decision's id. The answer itself is in the ledger, where only the owner can put it."""
@@ -33,7 +37,7 @@ def apply_answer(decision: str) -> State[None]:
             with files.turn_on(row.workflow_id):
                 _apply(decisions.get(decision), workflows.open_by_id(row.workflow_id))
         except PulseError as error:
-            recovery.leave_unapplied(row, str(error))
+            recovery.leave_unapplied(row, str(error), did_nothing=not isinstance(error, _CutOff))
     row = decisions.get(decision)
     return (Completed if row.state in ("applied", "withdrawn") else Failed)(message=row.outcome)
 
@@ -68,7 +72,7 @@ def _carry_out(action: Action, decision: Decision, workflow: Workflow) -> None:
         _settle(decision, workflow, "failed" if outcome.went_wrong else "applied", said)
     except PulseError as error:
         if isinstance(action, RunSteps | CallTool) and not isinstance(error, InputError):
-            raise PulseError(f"{recovery.CUT_OFF} {error}") from None
+            raise _CutOff(f"{recovery.CUT_OFF} {error}") from None
         raise
 
 

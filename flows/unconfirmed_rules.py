@@ -45,7 +45,7 @@ def _question(rule: Rule, kind: RuleKind | None) -> Question:
         kind="question",
         key=f"rule/{digest(rule.text)}",
         title=f'Is this rule yours? "{one_line(rule.text, 200)}"',
-        body="soul.md does not say that you asked for it. It binds until you answer.",
+        body="Your rules file, soul.md, does not say that you asked for it. It binds until you answer.",
         options=[confirm, other],
         rule=rule.text,
     )

@@ -87,7 +87,8 @@ def _shown(action: Action, workflow: Workflow, redact: Callable[[str], str]) -> 
             given = ["the new wording"] * reads_rules + [json.dumps(action.params, ensure_ascii=False)] * bool(
                 action.params
             )
-            yield f"In the test, every run of {action.route or 'the workflow'} gets {' and '.join(given)}."
+            which = f'run of "{action.route}"' if action.route else "run"
+            yield f"During the test, each {which} uses {' and '.join(given)}."
             if not reads_rules:
                 yield "No step reads the rules, so a change of wording alone will not change what the steps do."
 

@@ -2,7 +2,7 @@ from prefect_pulse.app.cli.arguments import Dir, Json
 from prefect_pulse.app.cli.terminal import heading, show, show_json
 from prefect_pulse.errors import InputError
 from prefect_pulse.ledger import recovery, workflows
-from prefect_pulse.ledger.views.history import ReviewNote, review_history
+from prefect_pulse.ledger.views.notes import ReviewNote, review_history
 from prefect_pulse.ledger.views.reports import Report, report_text, reports
 from prefect_pulse.policy.modules import TITLES, module_named
 from prefect_pulse.wording import count, moment

@@ -42,14 +42,14 @@ def show_undo(change: Change | None) -> None:
 
 def show_summary(status: Status, zone: tzinfo, with_rules: bool = False) -> None:
     heading(f"{status.label} ({status.folder})")
-    for section in summary.sections(status, zone, with_rules):
-        heading(section.title)
-        for entry in section.entries:
-            show(entry.text, "  - ", "    ")
-            for detail in filter(None, entry.details):
+    for topic in summary.topics(status, zone, with_rules):
+        heading(topic.title)
+        for bullet in topic.bullets:
+            show(bullet.text, "  - ", "    ")
+            for detail in filter(None, bullet.details):
                 show(detail, "      ", "        ")
-        if not section.entries:
-            show(section.when_empty or "", "  ")
+        if not topic.bullets:
+            show(topic.when_empty or "", "  ")
     show()
     show(summary.next_line(status, zone))
 

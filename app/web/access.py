@@ -55,6 +55,13 @@ def open_session(request: Request, response: Response) -> None:
     )
 
 
+def end_session(request: Request, response: Response) -> None:
+    """A copy of the cookie ends with it."""
+    if has_session(request):
+        credentials.revoke(_session(request))
+    response.delete_cookie(_cookie_name(request))
+
+
 def has_session(request: Request) -> bool:
     return credentials.is_valid(_session(request), f"session at {own_origin(request)}")
 

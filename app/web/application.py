@@ -10,7 +10,7 @@ from starlette.middleware.gzip import GZipMiddleware
 
 from prefect_pulse.app.web import access, login, problems
 from prefect_pulse.app.web.api import routes as api
-from prefect_pulse.app.web.guard import Guard
+from prefect_pulse.app.web.checkpoint import Checkpoint
 from prefect_pulse.app.web.pages import routes as pages
 from prefect_pulse.policy.permissions import MAX_PREPARED_BYTES
 from prefect_pulse.tasks.links import public_url
@@ -29,7 +29,7 @@ def application() -> FastAPI:
         redirect_slashes=False,
         dependencies=[Depends(access.authorize)],
         middleware=[
-            Middleware(Guard),
+            Middleware(Checkpoint),
             Middleware(RequestBodyLimitMiddleware, MAX_BODY_BYTES),
             Middleware(GZipMiddleware, compresslevel=5),
         ],
@@ -42,5 +42,5 @@ def application() -> FastAPI:
     app.mount("/static", StaticFiles(directory=pages.STATIC))  # First, so that no route can answer for a stranger.
     app.include_router(login.router)
     app.include_router(api.router)
-    app.include_router(pages.router, include_in_schema=False)
+    app.include_router(pages.router)
     return app

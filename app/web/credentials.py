@@ -15,6 +15,8 @@ Role = Literal["owner", "reporter"]
 LINK_LASTS = timedelta(days=1)
 SESSION_LASTS = timedelta(days=90)
 SHORTEST_TOKEN = 32
+REVOKED = "logged-out"
+"""The folder that names each session that was ended, until it would have lapsed."""
 
 
 def token(role: Role) -> str:
@@ -42,13 +44,23 @@ def login_link(page_url: str) -> str:
 
 
 def issue(purpose: str, lasts: timedelta) -> str:
-    ends = str(int((clock.now() + lasts).timestamp()))
-    return f"{ends}.{signature(purpose, ends)}"
+    """Its name says when it ends, and is like no other's, so that it can be revoked alone."""
+    name = f"{int((clock.now() + lasts).timestamp())}-{secrets.token_hex(4)}"
+    return f"{name}.{signature(purpose, name)}"
 
 
 def is_valid(ticket: str, purpose: str) -> bool:
-    ends, _, signed = ticket.partition(".")
-    return same(signed, signature(purpose, ends)) and int(ends) > clock.now().timestamp()
+    name, _, signed = ticket.partition(".")
+    return same(signed, signature(purpose, name)) and not _has_lapsed(name) and not (home() / REVOKED / name).exists()
+
+
+def revoke(valid_ticket: str) -> None:
+    folder = home() / REVOKED
+    folder.mkdir(exist_ok=True)
+    (folder / valid_ticket.partition(".")[0]).touch()
+    for file in folder.glob("[0-9]*"):
+        if _has_lapsed(file.name):
+            file.unlink(missing_ok=True)
 
 
 def signature(*parts: str) -> str:
@@ -57,3 +69,7 @@ def signature(*parts: str) -> str:
 
 def same(given: str, expected: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), expected.encode())
+
+
+def _has_lapsed(name: str) -> bool:
+    return int(name.partition("-")[0]) <= clock.now().timestamp()

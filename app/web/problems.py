@@ -6,7 +6,6 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from prefect_pulse.app.web import origins, standalone
 from prefect_pulse.app.web.pages.routes import error_page
 from prefect_pulse.errors import InputError, PulseError, Refused
 from prefect_pulse.wording import encodable, one_line, without_suggestion
@@ -25,8 +24,6 @@ def respond(request: Request, error: Exception) -> Response:
         message = without_suggestion(message)
     if request.scope["path"].startswith("/api/") and "text/html" not in request.headers.get("accept", ""):
         response: Response = JSONResponse(Problem(detail=message).model_dump(), status)
-    elif status == 401 and origins.can_move_to_private(request):
-        response = standalone.render("door.html", status, origin="", message=message)
     else:
         response = error_page(request, status, message)
     if isinstance(error, HTTPException):

@@ -7,7 +7,7 @@ from prefect_pulse.flows.architecture.measuring import FIGURES, PERIOD
 from prefect_pulse.flows.listings import listings
 from prefect_pulse.flows.review import Review
 from prefect_pulse.ledger import improvements, runs
-from prefect_pulse.ledger.views.history import review_notes
+from prefect_pulse.ledger.views.notes import review_notes
 from prefect_pulse.policy.modules import ARCHITECTURE
 from prefect_pulse.policy.runs import BAD, GOOD
 from prefect_pulse.policy.statistics import MEASURES, Finding, StepFigures

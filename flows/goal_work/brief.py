@@ -12,7 +12,7 @@ from prefect_pulse.flows.review import Review
 from prefect_pulse.ledger import concerns, decisions, feedback, rule_tests, rules, runs, work_items
 from prefect_pulse.ledger.tables import News
 from prefect_pulse.ledger.views import measures
-from prefect_pulse.ledger.views.history import review_notes
+from prefect_pulse.ledger.views.notes import review_notes
 from prefect_pulse.policy.modules import GOAL_WORK
 from prefect_pulse.policy.permissions import why_ask_to_run
 from prefect_pulse.tasks.inspection import inspect

@@ -15,7 +15,7 @@ from prefect_pulse.flows.technical.looking import code_of, patched_files
 from prefect_pulse.ledger import decisions, issues, repairs, runs, shapes
 from prefect_pulse.ledger.issues import MOST_TRIES
 from prefect_pulse.ledger.tables import Concern, Issue, StepRun
-from prefect_pulse.ledger.views.history import review_notes
+from prefect_pulse.ledger.views.notes import review_notes
 from prefect_pulse.policy.faults import abridged, crash_in
 from prefect_pulse.policy.modules import TECHNICAL
 from prefect_pulse.tasks.sandbox.isolation import why_unavailable

@@ -171,7 +171,7 @@ def _write_or_ask(action: WritePatch, row: Repair, issue: Issue, review: Review)
         body="\n".join(filter(None, (issue.title, row.summary, f"{row.seen} Pulse asks because {reason}.", given))),
         bound_to=row.ref,
         options=[*options, Option(id="reject", label="No, leave it to me")],
-        recommendation="approve" if action.proof and not action.doubts else None,
+        recommendation="approve" if action.proof and not action.doubts else "reject",
     )
     decision = ask(question, review)
     issues.leave_to_owner(issue, f"A repair waits for your yes in {decision.ref}.")

@@ -8,8 +8,9 @@ from prefect_pulse.errors import Refused
 from prefect_pulse.flows.review import Review
 from prefect_pulse.ledger import concerns, feedback, work_items
 from prefect_pulse.ledger.views import measures
-from prefect_pulse.ledger.views.history import review_notes
-from prefect_pulse.ledger.views.status import Lead, item_view, status
+from prefect_pulse.ledger.views.notes import review_notes
+from prefect_pulse.ledger.views.status import Lead, status
+from prefect_pulse.ledger.views.work import item_view
 from prefect_pulse.metrics.series import daily
 from prefect_pulse.policy.modules import Module
 

@@ -6,7 +6,7 @@ from sqlmodel import col, select, update
 
 from prefect_pulse import clock
 from prefect_pulse.errors import InputError, Refused
-from prefect_pulse.ledger import events, news, outbox, timer
+from prefect_pulse.ledger import events, marks, news, outbox, timer
 from prefect_pulse.ledger.database import reading, writing
 from prefect_pulse.ledger.tables import Decision, DecisionState
 from prefect_pulse.policy.actions import Option, Question
@@ -20,6 +20,7 @@ REFUSALS = ("reject", "keep")
 """The answers that say no: to an approval, and to a challenge."""
 THE_REST = "the rest of a run"
 """The key of the question that the next run makes moot."""
+_NOTHING_DONE = "nothing done/"
 
 
 def ask(workflow_id: str, module: Module, question: Question, binding: str) -> Decision:
@@ -94,10 +95,17 @@ def begin_applying(decision: Decision, holder: str) -> bool:
     return _claim(decision, "answered", state="applying", holder=holder)
 
 
-def settle(decision: Decision, state: DecisionState, outcome: str) -> None:
+def settle(decision: Decision, state: DecisionState, outcome: str, did_nothing: bool = False) -> None:
     with writing() as session:
         row = session.get_one(Decision, decision.id)
         row.state, row.outcome = state, outcome
+        if did_nothing or _did_nothing(row):
+            marks.advance(row.workflow_id, f"{_NOTHING_DONE}{row.id}", "yes" if did_nothing else "")
+
+
+def may_have_happened(decision: Decision) -> bool:
+    """Of an answer that was not applied, that is so unless whoever settled it last knew better."""
+    return decision.state == "unapplied" and not _did_nothing(decision)
 
 
 def withdraw(workflow_id: str, key: str, why: str) -> None:
@@ -134,6 +142,10 @@ def _open(workflow_id: str, module: Module, question: Question, binding: str) ->
         outbox.post(workflow_id, f"decision/{decision.id}", f"Needs you: {question.title}", "\n".join(lines))
         events.add(workflow_id, "pulse.decision.asked", id=decision.ref, kind=question.kind, title=question.title)
     return decision
+
+
+def _did_nothing(decision: Decision) -> bool:
+    return bool(marks.get(decision.workflow_id, f"{_NOTHING_DONE}{decision.id}"))
 
 
 def _claim(decision: Decision, expected: DecisionState, **values: object) -> bool:

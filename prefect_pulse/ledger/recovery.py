@@ -25,10 +25,10 @@ def sweep(workflow_id: str) -> None:
                     leave_unapplied(orphan, CUT_OFF)
 
 
-def leave_unapplied(decision: Decision, why: str) -> None:
+def leave_unapplied(decision: Decision, why: str, did_nothing: bool = False) -> None:
     """An owner who has said yes takes it as done, and the next pass may be days away."""
     with writing():
-        decisions.settle(decision, "unapplied", why)
+        decisions.settle(decision, "unapplied", why, did_nothing)
         title = f"Your answer to {decision.ref} is not applied: {decision.question.title}"
         outbox.post(decision.workflow_id, f"unapplied/{decision.id}", title, f"{why} The next pass asks again.")
 

@@ -53,7 +53,7 @@ def gate(evidence: Evidence, automatic: RunAutomatically, only: Module | None, n
 
 def _drift(evidence: Evidence) -> Due:
     if evidence.stale_steps:
-        return Due(True, f"Stale: {listing(evidence.stale_steps)}.")
+        return Due(True, f"New, or changed since last checked: {listing(evidence.stale_steps)}.")
     return Due(False, "Every step is as it was reviewed.")
 
 

@@ -137,6 +137,7 @@ def test_an_error_after_a_send_is_announced_as_one_that_may_have_happened(make, 
     [notice] = [it for it in outbox.due("news") if it.key.startswith("unapplied/")]
     assert (notice.title, sent(news)) == ("Your answer to d1 is not applied: Run send?", ["x"])
     assert "may or may not have happened. Cannot put back" in notice.body
+    assert decisions.may_have_happened(decisions.get("d1"))
 
 
 def test_what_was_refused_is_dropped_and_cannot_be_proposed_again_under_another_name(news, pulse, model):

@@ -128,7 +128,7 @@ def test_with_no_sandbox_a_patch_is_an_untested_decision_and_a_real_run_closes_t
     monkeypatch.setattr(proving, "why_unavailable", lambda: "There is no sandbox.")
     model.will(mend())
     [asked] = technical(pulse)["needs_you"]
-    assert asked["title"] == 'Repair step "collect" (untested)?'
+    assert (asked["title"], asked["recommendation"]) == ('Repair step "collect" (untested)?', "reject")
 
     pulse("answer", asked["id"], "approve")
     assert len(pulse("issues", "news", "--json").json["open"]) == 1

@@ -11,7 +11,7 @@ from prefect_pulse.flows.tools import research, schema
 from prefect_pulse.flows.tools.research import fetch_page, search_web, sources_read
 from prefect_pulse.ledger import lookups, passes, reviews
 from prefect_pulse.ledger.tables import Pass
-from prefect_pulse.ledger.views.history import review_notes
+from prefect_pulse.ledger.views.notes import review_notes
 from prefect_pulse.policy.gate import Due
 from prefect_pulse.policy.modules import GOAL_WORK
 from prefect_pulse.tasks.addresses import is_owners

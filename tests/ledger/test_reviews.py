@@ -9,7 +9,7 @@ from prefect_pulse.ledger import issues, passes, reviews
 from prefect_pulse.ledger.database import reading
 from prefect_pulse.ledger.reviews import Result
 from prefect_pulse.ledger.tables import Audit, Pass
-from prefect_pulse.ledger.views.history import review_history, review_notes
+from prefect_pulse.ledger.views.notes import review_history, review_notes
 from prefect_pulse.policy.gate import Due
 from prefect_pulse.policy.modules import DRIFT, TECHNICAL
 

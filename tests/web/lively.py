@@ -83,7 +83,9 @@ def ask_about_a_patch(workflow):
         id="approve", label="Write it into my files", action=WritePatch(step="archive", patch=patch, proof=None)
     )
     options, title = [yes, Option(id="reject", label="No, leave it to me")], 'Repair step "archive" (untested)?'
-    asked = Question(kind="approval", key=issue.subject, title=title, body=issue.title, options=options)
+    asked = Question(
+        kind="approval", key=issue.subject, title=title, body=issue.title, options=options, recommendation="reject"
+    )
     decision = decisions.ask(workflow.id, TECHNICAL, *as_it_stands(asked, workflow))
     issues.leave_to_owner(issue, f"A repair waits for your yes in {decision.ref}.")
 
@@ -130,7 +132,7 @@ def _decisions(workflow):
     confirm = Option(id="confirm", label="Yes, it is mine", action=SetRule(rule=rule, how="confirm"))
     reword = SetRule(rule=rule, how="reword")
     clarify = Option(id="clarify", label="Put it in my own words", action=reword, needs_note=True)
-    body = "soul.md does not say that you asked for it. It binds until you answer."
+    body = "Your rules file, soul.md, does not say that you asked for it. It binds until you answer."
     ask(workflow, "question", f'Is this rule yours? "{rule}"', body, confirm, clarify, rule=rule)
     edit = EditFile(path="prompts/subject.md", old="90", new="50", why="Phones cut it off.")
     asked = ask_approval(workflow, "Ask for a shorter subject?", "It takes 12 s.", edit, module=ARCHITECTURE)

@@ -116,6 +116,25 @@ def test_a_link_lapses_after_a_day_and_a_session_after_ninety(site, time_machine
     assert site.stranger.get("/api/workflows", headers={"Cookie": cookie}).status_code == 401
 
 
+def test_logging_out_ends_that_session_and_any_copy_of_it_and_no_other(site, home):
+    site.stranger.get(site.login_link)
+    copy = {"Cookie": site.owner.get("/").request.headers["cookie"]}
+    (home / credentials.REVOKED).mkdir()
+    (lapsed := home / credentials.REVOKED / "1700000000-00000000").touch()
+
+    assert site.owner.post("/logout").status_code == 303
+
+    assert (len(site.owner.cookies), site.owner.get("/", headers=copy).status_code) == (0, 401)
+    assert (site.stranger.get("/").status_code, lapsed.exists()) == (200, False)
+
+
+def test_a_session_from_before_each_had_a_name_of_its_own_still_holds(site):
+    (cookie,), ends = site.owner.cookies, str(int(clock.now().timestamp()) + 3600)
+    session = f"{ends}.{credentials.signature(f'session at {site.url}', ends)}"
+
+    assert site.stranger.get("/", headers={"Cookie": f"{cookie}={session}"}).status_code == 200
+
+
 def test_rotating_a_token_shuts_out_its_holders_at_once_and_nobody_else(site, news, cli, home):
     def reads(token):
         return site.stranger.get("/api/workflows", headers={"Authorization": f"Bearer {token.strip()}"}).status_code

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from prefect_pulse.app.web.pages import diffs
-from prefect_pulse.app.web.pages.cards import Block, Draft, blocks
+from prefect_pulse.app.web.pages.cards import ShownDraft
 from prefect_pulse.app.web.pages.chart import PIN_WIDTH, chart
-from prefect_pulse.app.web.pages.plain import plain, refusal
+from prefect_pulse.app.web.pages.payload import Piece, pieces
 from prefect_pulse.app.web.pages.reader import markdown
 from prefect_pulse.app.web.pages.weekly import Weekly, weekly
 from prefect_pulse.ledger.tables import WorkItem
@@ -58,52 +58,14 @@ def test_whatever_the_values_all_is_inside_the_chart_and_no_pin_hides_another(va
     assert len(found.pins) + len(found.earlier) == len(work_days)
 
 
-@pytest.mark.parametrize(
-    ("stored", "shown"),
-    [
-        (
-            "Changed a.md. It was tried. Run r12: ok. To take it back: pulse undo c1",
-            "Changed a.md. It was tried. The run went well.",
-        ),
-        ("A retry waits for your yes in d3.", "A retry waits for your yes in “Send it?”."),
-        ('Run r2 stopped at "a". It is asked again as d9.', 'The run stopped at "a". It is asked again.'),
-        ("News: the answer to d3, w7: worked.", "News: the answer to “Send it?”, “A footer”: worked."),
-        ('Step "a" exited with code 1: boom', "Step “a” stopped with error 1: boom"),
-        ("Stale: a and b.", "These steps were new, or had changed since their last check: a and b."),
-        ("Rewired 1 need.", "Updated 1 file name in the plan, after a rename."),
-        ("In the test, every run of issue gets:", "During the test, each “issue” run uses:"),
-        ("Breakdown: Tuesdays are higher", "What the numbers show: Tuesdays are higher"),
-        ("The p95 of d3.js on r2, in out/d3, i18n and w8.", "The p95 of d3.js on r2, in out/d3, i18n and w8."),
-    ],
-)
-def test_ids_and_commands_become_words_and_look_alikes_stay(stored, shown):
-    titles = {("d", 3): "Send it?", ("w", 7): "A footer"}
-
-    assert plain(stored, lambda *ref: titles.get(ref)) == shown
-
-
-@pytest.mark.parametrize(
-    "prose",
-    ["the f1 score and d3 charts", "we run r5 instances", "Run r5 instances", "f1 is low", "It exited 0 times in w7."],
-)
-def test_prose_that_only_looks_like_pulses_own_is_left_alone(prose):
-    assert plain(prose, lambda *_: "A title") == prose
-
-
-def test_a_refusal_names_what_was_pressed_and_not_its_id():
-    assert (
-        refusal("f2 is undone, so there is nothing to undo.") == "This repair is undone, so there is nothing to undo."
-    )
-
-
 def test_a_payload_is_split_into_facts_values_quotes_and_diffs_and_loses_nothing():
     diff = ["--- a", "+++ a", "@@ -1 +1 @@", "-> old", "+new"]
 
-    assert blocks(['crm: mail {"to": "a\\nb", "n": [1]}', "> --- one", "> ", *diff, "It reads {x}"]) == [
-        Block("fact", ["crm: mail:"], {"to": "a\nb", "n": "[1]"}),
-        Block("quote", ["--- one", ""]),
-        Block("diff", diff),
-        Block("fact", ["It reads {x}"]),
+    assert pieces(['crm: mail {"to": "a\\nb", "n": [1]}', "> --- one", "> ", *diff, "It reads {x}"]) == [
+        Piece("fact", ["crm: mail:"], {"to": "a\nb", "n": "[1]"}),
+        Piece("quote", ["--- one", ""]),
+        Piece("diff", diff),
+        Piece("fact", ["It reads {x}"]),
     ]
 
 
@@ -114,8 +76,8 @@ def test_a_removed_line_that_looks_like_a_header_is_still_shown_as_removed():
 
 
 def test_a_browsers_line_endings_are_no_edit_and_an_edit_keeps_the_drafts_own():
-    assert Draft("a\nb\n", can_edit=True).edited("a\r\nb\r\n") is None
-    assert Draft("a\r\nb", can_edit=True).edited("a\nc") == b"a\r\nc"
+    assert ShownDraft("a\nb\n", can_edit=True).edited("a\r\nb\r\n") is None
+    assert ShownDraft("a\r\nb", can_edit=True).edited("a\nc") == b"a\r\nc"
 
 
 def test_markdown_keeps_its_structure_and_only_safe_links():

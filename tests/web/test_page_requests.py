@@ -8,7 +8,7 @@ import pytest
 from bs4 import BeautifulSoup
 
 from benchmarks.history import add_history
-from prefect_pulse.app.web.pages.plain import LABELS
+from prefect_pulse.app.web.pages.labels import LABELS
 from prefect_pulse.app.web.pages.routes import STATIC
 from prefect_pulse.ledger import decisions, issues, leases, workflows
 from prefect_pulse.ledger.tables import (
@@ -194,7 +194,7 @@ def test_the_history_is_paged_with_nothing_missed_or_repeated(site, make):
 @pytest.mark.slow
 def test_after_ten_years_every_page_with_all_of_the_assets_is_under_150_kb_uncompressed(site, make):
     add_history(lively(make), 3653)
-    assets = sum(file.stat().st_size for file in STATIC.iterdir())
+    assets = sum(file.stat().st_size for file in STATIC.iterdir()) + len(site.owner.get("/zones").content)
 
     replies = [site.owner.get(path) for path in (*PAGES, "/w/news/passes/3000")]
 

@@ -1,7 +1,10 @@
 """What the page must not leave unsaid, or say wrongly."""
 
+from datetime import timedelta
+
 from prefect_pulse import clock
-from prefect_pulse.ledger import decisions, issues, outbox
+from prefect_pulse.flows.apply_answer import apply_answer
+from prefect_pulse.ledger import decisions, issues, outbox, work_items
 from prefect_pulse.ledger.database import writing
 from prefect_pulse.ledger.tables import Charge, Pass, Review, Run, StepRun, WorkItem
 from prefect_pulse.policy.actions import Option
@@ -62,6 +65,31 @@ def test_an_alarm_and_an_answer_that_was_cut_off_count_as_needing_the_owner(site
     assert (page.title.text[:4], words(page.select_one("#jump"))) == ("(6) ", "6 need you")
     assert [words(it.select_one(".lead")) for it in (unswept, swept)] == ["6 things need you."] * 2
     assert words(page.select_one("#d1 .badge")) == "Outcome unknown"
+
+
+def test_an_outcome_is_unknown_unless_it_is_known_that_nothing_was_done(site, make):
+    workflow = lively(make)
+    decision = decisions.answer("d5", "approve", None)
+    plan = workflow.text("plan.json")
+    (workflow.folder / "plan.json").write_text("{")
+    apply_answer(decision.ref, return_state=True)
+    (workflow.folder / "plan.json").write_text(plan)
+    never_began = words(read(site, "/w/news").select_one("#d5 .badge"))
+
+    decisions.settle(decision, "unapplied", "It came back, in whatever words.")
+
+    assert (never_began, words(read(site, "/w/news").select_one("#d5 .badge"))) == ("Not applied", "Outcome unknown")
+
+
+def test_did_for_you_is_in_the_order_in_which_it_was_done_and_holds_a_new_verdict_on_old_work(site, make):
+    today = make().today()
+    for days in range(1, 13):
+        add(WorkItem(title=f"{days}", status="done", since=today - timedelta(days), updated_at=ago(days=days), **OWN))
+    work_items.record_verdict(work_items.find("news", "w12", None), "worked", {"reason": "It rose."})
+
+    titles = [words(it) for it in read(site, "/w/news").select("#did-for-you h3")]
+
+    assert titles == [*"123456789", "12"]
 
 
 def test_work_has_the_same_date_on_the_chart_and_under_did_for_you(site, make):

@@ -8,7 +8,8 @@ from pydantic import BaseModel, ConfigDict
 
 from prefect_pulse.app import owner
 from prefect_pulse.app.amending import Amendment
-from prefect_pulse.app.web.api.shapes import Body, NamedWorkflow, Text, or_not_found
+from prefect_pulse.app.web.api.shapes import NamedWorkflow, StrictBody, Text
+from prefect_pulse.app.web.finding import or_not_found
 from prefect_pulse.ledger import decisions, recovery
 from prefect_pulse.ledger.tables import Decision, DecisionState
 from prefect_pulse.workflow.plan import Effects
@@ -46,7 +47,7 @@ class DecisionView(BaseModel):
     """What came of the answer, or why nothing did."""
 
 
-class Answer(Body):
+class Answer(StrictBody):
     option: Text
     """Those of an approval are approve and reject."""
     note: Text | None = None

@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from prefect_pulse.app import owner, values
 from prefect_pulse.app.web.access import REPORTS
-from prefect_pulse.app.web.api.shapes import Body, NamedMetric, NamedWorkflow, Text
+from prefect_pulse.app.web.api.shapes import NamedMetric, NamedWorkflow, StrictBody, Text
 from prefect_pulse.policy.runs import Status
 from prefect_pulse.settings import home
 
@@ -18,22 +18,22 @@ MAX_LOG_BYTES = 64 << 20
 
 router = APIRouter(prefix="/workflows/{workflow_id}", tags=[REPORTS])
 
-Label = Annotated[Text, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$", max_length=200)]
+ShortText = Annotated[Text, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$", max_length=200)]
 # Left to itself, pydantic would take a number for a time since 1970.
 Day = Annotated[datetime.date, BeforeValidator(lambda given: datetime.date.fromisoformat(str(given)))]
 _LOG_AS_BODY = {"requestBody": {"content": {"text/plain": {"schema": {"type": "string"}}}}}
 
 
-class NewValue(Body):
+class NewValue(StrictBody):
     value: float
     date: Day | None = None
     """By default, today in the workflow's time zone."""
-    labels: dict[Label, Label] = Field({}, max_length=20)
+    labels: dict[ShortText, ShortText] = Field({}, max_length=20)
     """Such as {"topic": "python"}. A model can read labels."""
 
 
-class FastRequest(Body):
-    reason: Label
+class FastRequest(StrictBody):
+    reason: ShortText
 
 
 class Recorded(BaseModel):

@@ -4,9 +4,9 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 
-from prefect_pulse.app.web import standalone
 from prefect_pulse.app.web.access import REPORTS
 from prefect_pulse.app.web.api import decisions, reports, upkeep, workflows
+from prefect_pulse.app.web.pages.rendering import page
 from prefect_pulse.app.web.problems import Problem
 
 DESCRIPTION = (
@@ -38,4 +38,4 @@ def document(request: Request) -> Response:
 @router.get("", include_in_schema=False)
 def reference(request: Request) -> Response:
     origin = request.app.state.public_url or f"http://127.0.0.1:{request.url.port}"  # not the browser's private name
-    return standalone.render("reference.html", origin=origin, **request.app.openapi())
+    return page(request, "reference.html", origin=origin, **request.app.openapi())

@@ -1,13 +1,11 @@
 """What the API's routes share: the things that an address names, and the kinds of text in a body."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Annotated
 
-from fastapi import Depends, HTTPException, Path
+from fastapi import Depends, Path
 from pydantic import BaseModel, ConfigDict, StringConstraints
 
-from prefect_pulse.errors import InputError
+from prefect_pulse.app.web.finding import or_not_found, require_looked_after
 from prefect_pulse.ledger import workflows
 from prefect_pulse.workflow.fields import Name
 from prefect_pulse.workflow.folder import Workflow
@@ -17,25 +15,15 @@ Text = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]
 """What a database can store: no NUL, and no half of a surrogate pair."""
 
 
-class Body(BaseModel):
+class StrictBody(BaseModel):
     """A misspelt field is refused, and so is a value of another type."""
 
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
 
-@contextmanager
-def or_not_found() -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise HTTPException(404, str(error)) from None
-
-
 def _workflow(workflow_id: Annotated[Name, Path(description="The workflow's id.")]) -> Workflow:
     """By its id alone. A caller cannot name a folder, which would register it."""
-    with or_not_found():
-        if workflows.registration(workflow_id).forgotten:
-            raise InputError(f'Pulse no longer looks after "{workflow_id}". To have it back: pulse check DIR')
+    require_looked_after(workflow_id)
     return workflows.open_by_id(workflow_id)
 
 

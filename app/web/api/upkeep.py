@@ -7,7 +7,8 @@ from pydantic import BaseModel, ConfigDict
 
 from prefect_pulse.app import owner
 from prefect_pulse.app.repairs import keep, undo
-from prefect_pulse.app.web.api.shapes import Body, NamedWorkflow, or_not_found
+from prefect_pulse.app.web.api.shapes import NamedWorkflow, StrictBody
+from prefect_pulse.app.web.finding import or_not_found
 from prefect_pulse.errors import Refused
 from prefect_pulse.ledger import changes, repairs
 from prefect_pulse.ledger.tables import Repair
@@ -19,7 +20,7 @@ router = APIRouter(tags=["Upkeep"])
 RepairId = Annotated[str, Path(description="Such as f3.")]
 
 
-class Undo(Body):
+class Undo(StrictBody):
     force: bool = False
     """Undo it even though its files have been edited since."""
 

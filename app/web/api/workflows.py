@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from prefect_pulse.app import owner, values
-from prefect_pulse.app.web.api.shapes import Body, NamedMetric, NamedWorkflow, Text
+from prefect_pulse.app.web.api.shapes import NamedMetric, NamedWorkflow, StrictBody, Text
 from prefect_pulse.ledger import recovery
-from prefect_pulse.ledger.views import history
+from prefect_pulse.ledger.views import notes
 from prefect_pulse.ledger.views.overview import Listed, overview
 from prefect_pulse.ledger.views.status import Status, status
 from prefect_pulse.policy.modules import TITLES, Module, module_named
@@ -17,12 +17,12 @@ router = APIRouter(prefix="/workflows", tags=["Workflows"])
 _MODULE = "Only this one: drift, goal-work, architecture or technical."
 
 
-class RunNow(Body):
+class RunNow(StrictBody):
     module: Text | None = None
     """Run this one alone, whether or not it is due: drift, goal-work, architecture or technical."""
 
 
-class Feedback(Body):
+class Feedback(StrictBody):
     text: Text
 
 
@@ -43,12 +43,12 @@ def read_reviews(
     workflow: NamedWorkflow,
     module: Annotated[str | None, Query(description=_MODULE)] = None,
     run: Annotated[str | None, Query(description="Only this pass, such as p12.")] = None,
-    limit: Annotated[int, Query(ge=1, le=history.MOST_NOTES, description="For each module.")] = history.MOST_NOTES,
-) -> dict[Module, list[history.ReviewNote]]:
+    limit: Annotated[int, Query(ge=1, le=notes.MOST_NOTES, description="For each module.")] = notes.MOST_NOTES,
+) -> dict[Module, list[notes.ReviewNote]]:
     """Each module's latest reviews with their notes, newest first. A busy module hides no other."""
     recovery.sweep(workflow.id)
     wanted = [module_named(module)] if module else list(TITLES)
-    return {name: history.review_notes(workflow.id, name, limit, run) for name in wanted}
+    return {name: notes.review_notes(workflow.id, name, limit, run) for name in wanted}
 
 
 @router.get("/{workflow_id}/metrics/{metric_id}/values")

@@ -3,17 +3,14 @@
 import json
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import groupby
-from typing import Literal, NamedTuple
 
 from prefect_pulse.app import owner
 from prefect_pulse.app.amending import undeclared
+from prefect_pulse.app.web.pages.payload import Piece, pieces, without_excerpt
 from prefect_pulse.app.web.pages.plain import plain
 from prefect_pulse.errors import InputError
-from prefect_pulse.ledger import work_items
-from prefect_pulse.ledger.recovery import CUT_OFF
+from prefect_pulse.ledger import decisions, work_items
 from prefect_pulse.ledger.tables import Decision, ItemStatus
 from prefect_pulse.ledger.views import waiting
 from prefect_pulse.policy.actions import Question, SetRule, StartTest, WritePatch
@@ -29,15 +26,8 @@ _PAST_AN_IDEA: tuple[ItemStatus, ...] = ("needs_user", "in_progress", "done", "d
 _KEPT_FILES = re.compile(rf" ({WORK}/\S*\w)")
 
 
-class Block(NamedTuple):
-    kind: Literal["fact", "quote", "diff"]
-    lines: list[str]
-    values: dict[str, str] | None = None
-    """The parameters or arguments that a fact ends with."""
-
-
 @dataclass(frozen=True)
-class Draft:
+class ShownDraft:
     text: str
     can_edit: bool
     """False if a secret in it is hidden, since saving would put the mask in its place."""
@@ -53,7 +43,7 @@ class Draft:
 class Card:
     decision: Decision
     question: Question
-    draft: Draft | None = None
+    draft: ShownDraft | None = None
     """All of it, as it is now."""
     undeclared: str | None = None
     """The one step or tool whose effects can be declared with the answer."""
@@ -78,17 +68,17 @@ class Card:
 
     @property
     def advice(self) -> str | None:
-        """For a patch that Pulse cannot recommend."""
+        """For a patch that Pulse cannot vouch for."""
         patch = next((it.action for it in self.question.options if isinstance(it.action, WritePatch)), None)
-        if patch is None or self.question.recommendation:
+        if patch is None or self.question.recommendation == "approve":
             return None
         if patch.proof:
-            return "It passed its trial, but Pulse has doubts. Say yes only if the change is what you would have made."
-        return "Pulse could not test this. Say yes only if the change looks right to you, then watch the next run."
+            return "It passed its trial, but Pulse has doubts. Say no, unless the change is what you would have made."
+        return "Pulse could not test this. Say no, unless the change looks right to you and you can watch the next run."
 
     @property
     def may_have_happened(self) -> bool:
-        return any(words in self.decision.outcome for words in (CUT_OFF, "it may have happened already"))
+        return decisions.may_have_happened(self.decision)
 
     @property
     def stamp(self) -> str:
@@ -108,17 +98,10 @@ class Card:
         """What came of the answer, and the files that it left."""
         return _KEPT_FILES.sub("", self.decision.outcome), _KEPT_FILES.findall(self.decision.outcome)
 
-    def payload(self, with_draft: bool) -> list[Block]:
-        """What will happen. Without the draft's excerpt, for a card that shows the whole of it."""
-        found = blocks(self.question.shown)
-        source = re.compile(rf"It reads {re.escape(self.question.draft or '')}( in place of .*)?")
-        rest = f"The rest is in {self.question.draft}."
-        return [
-            block
-            for before, block in zip([None, *found], found, strict=False)
-            if with_draft
-            or not (block.lines == [rest] or (block.kind == "quote" and before and source.fullmatch(before.lines[0])))
-        ]
+    def payload(self, with_draft: bool) -> list[Piece]:
+        """Without the draft's excerpt, for a card that shows the whole of it."""
+        found, draft = pieces(self.question.shown), self.question.draft
+        return found if with_draft or not draft else without_excerpt(found, draft)
 
 
 def cards(workflow: Workflow, on_screen: Sequence[int] = ()) -> list[Card]:
@@ -137,28 +120,7 @@ def card(decision: Decision, workflow: Workflow) -> Card:
     return Card(decision, question, _draft(question, workflow), _undeclared(question, workflow))
 
 
-def blocks(shown: Sequence[str]) -> list[Block]:
-    kinds: list[Literal["fact", "quote", "diff"]] = []
-    for line in shown:
-        continues = kinds[-1:] == ["diff"] and line[:1] in " +-@\\"
-        kinds.append("diff" if continues or line.startswith("--- ") else "quote" if line.startswith("> ") else "fact")
-    found: list[Block] = []
-    for kind, run in groupby(zip(kinds, shown, strict=True), key=lambda pair: pair[0]):
-        lines = [line.removeprefix("> ") if kind == "quote" else line for _, line in run]
-        found += list(map(_fact, lines)) if kind == "fact" else [Block(kind, lines)]
-    return found
-
-
-def _fact(line: str) -> Block:
-    if found := re.fullmatch(r'([^{]*?):? ({".*})\.?', line):
-        with suppress(ValueError):
-            given = json.loads(found[2]).items()
-            values = {name: it if isinstance(it, str) else json.dumps(it, ensure_ascii=False) for name, it in given}
-            return Block("fact", [f"{found[1]}:"], values)
-    return Block("fact", [line])
-
-
-def _draft(question: Question, workflow: Workflow) -> Draft | None:
+def _draft(question: Question, workflow: Workflow) -> ShownDraft | None:
     if question.draft is None:
         return None
     try:
@@ -167,7 +129,7 @@ def _draft(question: Question, workflow: Workflow) -> Draft | None:
         return None  # The card shows the stored excerpt, and an approval finds out what has changed.
     with owner.redactor(workflow) as redact:
         shown = redact(text)
-    return Draft(shown, can_edit=shown == text)
+    return ShownDraft(shown, can_edit=shown == text)
 
 
 def _undeclared(question: Question, workflow: Workflow) -> str | None:

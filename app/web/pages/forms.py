@@ -8,8 +8,9 @@ from fastapi.responses import PlainTextResponse
 
 from prefect_pulse.app import editing, owner, repairs
 from prefect_pulse.app.amending import Amendment
+from prefect_pulse.app.web.finding import or_not_found
 from prefect_pulse.app.web.pages.cards import card
-from prefect_pulse.app.web.pages.opening import Opened, found
+from prefect_pulse.app.web.pages.opening import Opened
 from prefect_pulse.app.web.pages.weekly import Weekly
 from prefect_pulse.errors import InputError, Refused
 from prefect_pulse.ledger import decisions
@@ -23,7 +24,7 @@ from prefect_pulse.workflow.pulse_block import STOPS
 OUT_OF_DATE, ASK_FIRST = 412, 428
 """The page's script knows these two: it shows the card afresh, or asks and sends the form again with `force`."""
 
-Text = Annotated[str, Form()]
+Typed = Annotated[str, Form()]
 Switch = Annotated[bool, Form()]
 Dollars = Annotated[float, Form(ge=0, allow_inf_nan=False)]
 
@@ -34,15 +35,15 @@ router = APIRouter(prefix="/w/{workflow_id}", default_response_class=PlainTextRe
 def answer(
     workflow: Opened,
     ref: str,
-    option: Text,
-    stamp: Text,
-    note: Text = "",
+    option: Typed,
+    stamp: Typed,
+    note: Typed = "",
     has_draft: Switch = False,
-    draft: Text = "",
+    draft: Typed = "",
     declare: Annotated[Effects | None, Form()] = None,
     runs: Annotated[int | None, Form(ge=1, le=MOST_TEST_RUNS)] = None,
 ) -> str:
-    with found():
+    with or_not_found():
         shown = card(decisions.get(ref, workflow.id), workflow)
     if shown.decision.state != "open":
         raise HTTPException(OUT_OF_DATE, "This was answered or withdrawn meanwhile, so nothing more was done.")
@@ -70,7 +71,7 @@ def run_now(workflow: Opened, module: Annotated[Module | None, Form()] = None) -
 
 
 @router.post("/feedback")
-def give_feedback(workflow: Opened, text: Text = "") -> str:
+def give_feedback(workflow: Opened, text: Typed = "") -> str:
     owner.give_feedback(workflow, text.replace("\r\n", "\n"))
     return "Thank you. Pulse reads it on its next pass."
 
@@ -122,8 +123,8 @@ def set_schedule(
     how: Annotated[Literal["self", "weekly", "cron"], Form()],
     days: Annotated[list[str], Form(default_factory=list)],
     at: Annotated[time | None, Form()] = None,
-    cron: Text = "",
-    timezone: Text = "",
+    cron: Typed = "",
+    timezone: Typed = "",
 ) -> str:
     if (how == "weekly" and at is None) or (how == "cron" and not cron.strip()):
         raise InputError("Say when Pulse should run.")
@@ -134,6 +135,6 @@ def set_schedule(
 
 
 def _require_own(workflow_id: str, ref: str) -> None:
-    with found():
+    with or_not_found():
         activity.change_or_repair(workflow_id, ref)
     owner.require_free_folder(workflow_id)

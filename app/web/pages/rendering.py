@@ -14,7 +14,7 @@ from jinja2.runtime import Context
 
 from prefect_pulse import clock
 from prefect_pulse.app.web import access
-from prefect_pulse.app.web.pages import diffs, plain, reader
+from prefect_pulse.app.web.pages import diffs, labels, plain, reader
 from prefect_pulse.ledger.views.mentions import title_of
 from prefect_pulse.policy.modules import TITLES
 from prefect_pulse.wording import clip, count, duration, figure, listing, one_line, printable
@@ -22,14 +22,15 @@ from prefect_pulse.workflow.folder import Workflow
 
 
 def page(request: Request, template: str, status: int = 200, /, **facts: object) -> HTMLResponse:
-    html = _templates().get_template(template).render({"now": clock.now(), "titles": lambda *_: None} | facts)
+    csrf = access.csrf_token(request) if getattr(request.state, "caller", None) == "session" else ""
+    usual = {"now": clock.now(), "csrf": csrf, "titles": plain.untitled}
+    html = _templates().get_template(template).render(usual | facts)
     return HTMLResponse(html.encode(errors="replace"), status)
 
 
 def workflow_page(request: Request, template: str, workflow: Workflow, /, **facts: object) -> HTMLResponse:
     own = {"workflow": workflow, "home": address(workflow.id), "zone": workflow.zone, "today": workflow.today()}
-    own |= {"titles": cache(partial(title_of, workflow.id)), "csrf": access.csrf_token(request)}
-    own |= {"is_public": bool(request.app.state.public_url)}
+    own |= {"titles": cache(partial(title_of, workflow.id)), "is_public": bool(request.app.state.public_url)}
     return page(request, template, **own, **facts)
 
 
@@ -55,12 +56,12 @@ def _plain(context: Context, text: str | None) -> str:
 
 @pass_context
 def _when(context: Context, at: datetime, zone: tzinfo | None = None) -> str:
-    return plain.when(at, zone or context["zone"], context["now"])
+    return labels.when(at, zone or context["zone"], context["now"])
 
 
 @pass_context
 def _day(context: Context, which: date) -> str:
-    return plain.day(which, context["today"])
+    return labels.day(which, context["today"])
 
 
 @cache
@@ -74,7 +75,7 @@ def _templates() -> Environment:
         auto_reload=False,
     )
     filters: dict[str, Callable[..., Any]] = {"plain": _plain, "when": _when, "day": _day, "diff_lines": diffs.lines}
-    shared = (plain.label, plain.percent, plain.refusal, plain.sentence, reader.markdown, address, prefect_link)
+    shared = (labels.label, labels.percent, labels.sentence, plain.refusal, reader.markdown, address, prefect_link)
     filters |= {it.__name__: it for it in (*shared, clip, count, duration, figure, listing, one_line, printable)}
     templates.filters |= filters
     templates.globals["MODULES"] = TITLES

@@ -10,10 +10,11 @@ from fastapi.responses import RedirectResponse
 from prefect_pulse import clock
 from prefect_pulse.app import owner
 from prefect_pulse.app.editing import STOP_MEANINGS
+from prefect_pulse.app.web.finding import or_not_found
 from prefect_pulse.app.web.pages import diffs, reader, weekly
 from prefect_pulse.app.web.pages.cards import LONGEST_INLINE_DRAFT, cards
 from prefect_pulse.app.web.pages.chart import chart
-from prefect_pulse.app.web.pages.opening import Opened, found
+from prefect_pulse.app.web.pages.opening import Opened
 from prefect_pulse.app.web.pages.rendering import address, page, workflow_page
 from prefect_pulse.app.web.pages.setback import setback
 from prefect_pulse.ledger import charges, concerns, decisions, feedback, improvements
@@ -33,7 +34,7 @@ from prefect_pulse.workflow.pulse_block import STOPS
 ON_THE_TAB, ON_A_PAGE = 6, 15
 MOST_PROPOSALS = 3
 
-Before = Annotated[int, Query(ge=1, le=NO_LIMIT)]
+OlderThan = Annotated[int, Query(ge=1, le=NO_LIMIT)]
 
 router = APIRouter()
 
@@ -110,14 +111,14 @@ def health(
 
 
 @router.get("/w/{workflow_id}/passes")
-def passes(request: Request, workflow: Opened, before: Before = NO_LIMIT) -> Response:
+def passes(request: Request, workflow: Opened, before: OlderThan = NO_LIMIT) -> Response:
     held = activity.latest_passes(workflow.id, ON_A_PAGE + 1, before)
     return workflow_page(request, "history.html", workflow, passes=held, most=ON_A_PAGE)
 
 
 @router.get("/w/{workflow_id}/runs")
-def runs(request: Request, workflow: Opened, before: Before = NO_LIMIT) -> Response:
-    with found():
+def runs(request: Request, workflow: Opened, before: OlderThan = NO_LIMIT) -> Response:
+    with or_not_found():
         ran = activity.latest_runs(workflow.id, ON_A_PAGE + 1, before)
     return workflow_page(request, "history.html", workflow, runs=ran, most=ON_A_PAGE)
 
@@ -125,22 +126,22 @@ def runs(request: Request, workflow: Opened, before: Before = NO_LIMIT) -> Respo
 @router.get("/w/{workflow_id}/passes/{ref}")
 def one_pass(request: Request, workflow: Opened, ref: str) -> Response:
     sweep(workflow.id)
-    with found():
-        evidence = activity.evidence(workflow.id, ref)
-    return workflow_page(request, "pass.html", workflow, evidence=evidence)
+    with or_not_found():
+        record = activity.pass_record(workflow.id, ref)
+    return workflow_page(request, "pass.html", workflow, record=record)
 
 
 @router.get("/w/{workflow_id}/runs/{ref}")
 def one_run(request: Request, workflow: Opened, ref: str) -> Response:
     sweep(workflow.id)
-    with found():
+    with or_not_found():
         run, steps = activity.run_with_steps(workflow.id, ref)
     return workflow_page(request, "run.html", workflow, run=run, steps=steps)
 
 
 @router.get("/w/{workflow_id}/issues/{ref}")
 def one_issue(request: Request, workflow: Opened, ref: str) -> Response:
-    with found():
+    with or_not_found():
         row = activity.issue(workflow.id, ref)
     issue = upkeep.issue_view(row)
     return workflow_page(request, "issue.html", workflow, issue=issue, log=row.detail, asked=_asked(workflow.id))
@@ -148,7 +149,7 @@ def one_issue(request: Request, workflow: Opened, ref: str) -> Response:
 
 @router.get("/w/{workflow_id}/changes/{ref}")
 def one_change(request: Request, workflow: Opened, ref: str) -> Response:
-    with found():
+    with or_not_found():
         change = activity.change_or_repair(workflow.id, ref)
     if isinstance(change, Repair):
         return RedirectResponse(f"{address(workflow.id)}/issues/{change.issue_id}")
@@ -157,14 +158,14 @@ def one_change(request: Request, workflow: Opened, ref: str) -> Response:
 
 @router.get("/w/{workflow_id}/metrics/{metric_id}")
 def one_metric(request: Request, workflow: Opened, metric_id: str) -> Response:
-    with found():
+    with or_not_found():
         metric = workflow.config.metric(metric_id)
     return workflow_page(request, "metric.html", workflow, metric=metric, chart=chart(trend(workflow, metric)))
 
 
 @router.get("/w/{workflow_id}/files/{name:path}")
 def one_file(request: Request, workflow: Opened, name: str, whole: bool = False) -> Response:
-    with found():
+    with or_not_found():
         document = reader.read(workflow, name, whole)
     return workflow_page(request, "file.html", workflow, name=name, document=document)
 

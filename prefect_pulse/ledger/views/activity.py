@@ -8,6 +8,7 @@ from sqlmodel import col, select
 from prefect_pulse.ledger import charges, lookups, reviews, runs
 from prefect_pulse.ledger.database import reading
 from prefect_pulse.ledger.tables import Change, Issue, Lookup, Pass, Repair, Review, Run, StepRun, WorkItem
+from prefect_pulse.ledger.views.notes import NOT_SKIPPED
 from prefect_pulse.policy.budget import Spend
 from prefect_pulse.policy.modules import TITLES, Module
 
@@ -23,7 +24,7 @@ class Held:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class PassRecord:
     """A pass, and what it left behind."""
 
     held: Held
@@ -61,7 +62,7 @@ def last_reviews(workflow_id: str) -> dict[Module, Review]:
         own = select(Review.id).filter_by(workflow_id=workflow_id, module=module, status=status)
         return own.order_by(col(Review.id).desc()).limit(1).scalar_subquery()
 
-    ids = [newest(module, status) for module in TITLES for status in ("running", "completed", "incomplete", "failed")]
+    ids = [newest(module, status) for module in TITLES for status in NOT_SKIPPED]
     with reading() as session:
         return {
             it.module: it for it in session.exec(select(Review).where(col(Review.id).in_(ids)).order_by(col(Review.id)))
@@ -74,14 +75,14 @@ def under_way(workflow_id: str) -> Held | None:
     return Held(row, reviews.of_pass(row.id)) if row else None
 
 
-def evidence(workflow_id: str, ref: str) -> Evidence:
+def pass_record(workflow_id: str, ref: str) -> PassRecord:
     with reading() as session:
         row = Pass.by_ref(session, ref, workflow_id)
         items = session.exec(select(WorkItem).filter_by(started_in=row.id)).all()
         started = session.exec(select(Run).filter_by(pass_id=row.id)).all()
     held = Held(row, reviews.of_pass(row.id))
     looked_up = {review.id: lookups.of_review(review) for review in held.reviews}
-    return Evidence(held, charges.of_pass(row.id), looked_up, items, started)
+    return PassRecord(held, charges.of_pass(row.id), looked_up, items, started)
 
 
 def run_with_steps(workflow_id: str, ref: str) -> tuple[Run, Sequence[StepRun]]:

@@ -133,18 +133,14 @@ def _goals(workflows: Sequence[Workflow]) -> dict[str, Goal]:
     measured = [(it, metric) for it in workflows if (metric := it.config.primary_metric)]
     found = _values([pair for pair in measured if not pair[1].is_built_in])
     endings = _endings([workflow.id for workflow, metric in measured if metric.is_built_in])
-    goals = {it.id: Goal(text=next(iter(it.soul.primary), None)) for it in workflows}
     for workflow, metric in measured:
         if isinstance(metric.source, BuiltInSource):
             now = clock.now().astimezone(workflow.zone)
             found[workflow.id] = daily(
                 built_in(metric.source, endings[workflow.id][-RUNS_READ:], now)[-1:], metric.kind
             )
-        check = check_goal(metric, found[workflow.id], workflow.today())
-        goals[workflow.id] = Goal(
-            text=goals[workflow.id].text, metric=metric.id, name=metric.title, state=check.state, reason=check.reason
-        )
-    return goals
+    checks = {it.id: check_goal(metric, found[it.id], it.today()) for it, metric in measured}
+    return {it.id: Goal.of(it, checks.get(it.id)) for it in workflows}
 
 
 def _values(measured: Sequence[tuple[Workflow, Metric]]) -> defaultdict[str, dict[date, float]]:

@@ -3,20 +3,17 @@
 from datetime import date, timedelta
 from statistics import fmean
 
-from pydantic import BaseModel, ConfigDict
-
 from prefect_pulse import clock
 from prefect_pulse.ledger import charges, decisions, work_items, workflows
 from prefect_pulse.ledger.views import measures
+from prefect_pulse.ledger.views.view import View
 from prefect_pulse.wording import count, figure
 from prefect_pulse.workflow.folder import Workflow
 
 DAYS = 90
 
 
-class Scoreboard(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
+class Scoreboard(View):
     days: int = DAYS
     items_completed: int
     items_that_worked: int
@@ -40,9 +37,8 @@ def scoreboard(workflow: Workflow) -> Scoreboard:
     done = work_items.done_since(workflow.id, today - timedelta(DAYS))
     answers = decisions.answered_since(workflow.id, start)
     first_seen = workflows.registration(workflow.id).registered_at.astimezone(workflow.zone).date()
-    values = (
-        measures.by_day(workflow, metric, DAYS + 15) if metric else {}
-    )  # The week at its start may end a week early.
+    # The week at its start may end a week early.
+    values = measures.by_day(workflow, metric, DAYS + 15) if metric else {}
     return Scoreboard(
         items_completed=len(done),
         items_that_worked=sum(item.verdict == "worked" for item in done),

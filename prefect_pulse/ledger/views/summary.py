@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 
-from prefect_pulse.ledger.views.status import Need, PassView, Status, Work
+from prefect_pulse.ledger.views.status import Need, PassView, Status
+from prefect_pulse.ledger.views.work import Work
 from prefect_pulse.policy.modules import TITLES
 from prefect_pulse.wording import as_markdown, count, moment, one_line
 
@@ -12,39 +13,39 @@ MOST_DIFF_LINES = 12
 
 
 @dataclass(frozen=True)
-class Entry:
+class Bullet:
     text: str
     details: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
-class Section:
+class Topic:
     title: str
-    entries: Sequence[Entry]
+    bullets: Sequence[Bullet]
     when_empty: str | None = None
-    """Without this, an empty section is left out."""
+    """Without this, an empty topic is left out."""
 
 
-def sections(status: Status, zone: tzinfo, with_rules: bool = False) -> list[Section]:
+def topics(status: Status, zone: tzinfo, with_rules: bool = False) -> list[Topic]:
     needs = [_need(need) for need in status.needs_you if need.kind != "challenge"]
-    needs += [Entry(f"Your answer to {it.id} is not applied: {it.title}", [it.outcome]) for it in status.unapplied]
+    needs += [Bullet(f"Your answer to {it.id} is not applied: {it.title}", [it.outcome]) for it in status.unapplied]
     last, run = status.last_pass, status.last_run
     modules, kind = last.modules if last else [], "fix run" if last and last.kind == "fix" else "pass"
     every = [
-        Section("Did for you", [_work(work) for work in status.did_for_you], "Nothing new."),
-        Section("Needs you", needs + [Entry(alarm) for alarm in status.alarms], "Nothing."),
-        Section("Challenges", [_need(need) for need in status.needs_you if need.kind == "challenge"], "None."),
-        Section("Goal", [_goal(status)]),
-        Section("Next up", [Entry(work.title) for work in status.next_up]),
-        Section("Open issues", [Entry(issue.title, [issue.resolution]) for issue in status.issues.open]),
-        Section("Concerns", [Entry(f"{lead.step}: {lead.text}") for lead in status.concerns[:5]]),
-        Section("Rules", list(_rules(status)) if with_rules else []),
-        Section("Scoreboard", [Entry(str(status.scoreboard)), Entry(str(status.week))] if with_rules else []),
-        Section("Waiting for a model (set PULSE_MODEL)", [Entry(it.waiting) for it in modules if it.waiting]),
-        Section("Last run", [Entry(f"{moment(run.started_at, zone)}: {run.status}.")] if run else []),
-        Section(f"Last {kind}", [_pass(last, zone)] if last else [], "None yet. Try pulse now."),
+        Topic("Did for you", [_work(work) for work in status.did_for_you], "Nothing new."),
+        Topic("Needs you", needs + [Bullet(alarm) for alarm in status.alarms], "Nothing."),
+        Topic("Challenges", [_need(need) for need in status.needs_you if need.kind == "challenge"], "None."),
+        Topic("Goal", [_goal(status)]),
+        Topic("Next up", [Bullet(work.title) for work in status.next_up]),
+        Topic("Open issues", [Bullet(issue.title, [issue.resolution]) for issue in status.issues.open]),
+        Topic("Concerns", [Bullet(f"{lead.step}: {lead.text}") for lead in status.concerns[:5]]),
+        Topic("Rules", list(_rules(status)) if with_rules else []),
+        Topic("Scoreboard", [Bullet(str(status.scoreboard)), Bullet(str(status.week))] if with_rules else []),
+        Topic("Waiting for a model (set PULSE_MODEL)", [Bullet(it.waiting) for it in modules if it.waiting]),
+        Topic("Last run", [Bullet(f"{moment(run.started_at, zone)}: {run.status}.")] if run else []),
+        Topic(f"Last {kind}", [_pass(last, zone)] if last else [], "None yet. Try pulse now."),
     ]
-    return [section for section in every if section.entries or section.when_empty]
+    return [topic for topic in every if topic.bullets or topic.when_empty]
 
 
 def next_line(status: Status, zone: tzinfo) -> str:
@@ -70,14 +71,14 @@ def markdown(status: Status, zone: tzinfo) -> str:
 
 def _render(status: Status, zone: tzinfo, heading: str, escape: Callable[[str], str]) -> str:
     lines = []
-    for section in sections(status, zone):
-        lines += ["", heading.format(escape(section.title))]
-        for entry in section.entries or [Entry(section.when_empty or "")]:
-            lines += [f"- {escape(entry.text)}", *(f"  - {escape(line)}" for line in entry.details if line)]
+    for topic in topics(status, zone):
+        lines += ["", heading.format(escape(topic.title))]
+        for bullet in topic.bullets or [Bullet(topic.when_empty or "")]:
+            lines += [f"- {escape(bullet.text)}", *(f"  - {escape(line)}" for line in bullet.details if line)]
     return "\n".join([*lines, "", escape(next_line(status, zone))]).strip()
 
 
-def _work(work: Work) -> Entry:
+def _work(work: Work) -> Bullet:
     details = [one_line(work.detail, 400), *(link for link in work.links if "/" in link)]
     if work.effect:
         details.append(f"Effect on {work.metric}: {work.effect.replace('_', ' ')}. {work.effect_reason}")
@@ -89,7 +90,7 @@ def _work(work: Work) -> Entry:
         details.append(f"To write it into your files: pulse keep {work.id}")
     if work.can_undo:
         details.append(f"To take it back: pulse undo {work.id}")
-    return Entry(f"{work.title} (waits for you)" if work.status == "needs_user" else work.title, details)
+    return Bullet(f"{work.title} (waits for you)" if work.status == "needs_user" else work.title, details)
 
 
 def _shortened(diff: list[str]) -> list[str]:
@@ -99,7 +100,7 @@ def _shortened(diff: list[str]) -> list[str]:
     return changed[:MOST_DIFF_LINES] + ["pulse issues shows the rest."] * (len(changed) > MOST_DIFF_LINES)
 
 
-def _need(need: Need) -> Entry:
+def _need(need: Need) -> Bullet:
     commands = {
         option: f"pulse answer {need.id} {option}" + (' --note "…"' if option in need.needs_note else "")
         for option in need.options
@@ -112,24 +113,24 @@ def _need(need: Need) -> Entry:
     answers += [f"To edit the draft first, add --edit or --draft FILE to: pulse answer {need.id} approve"] * bool(
         need.draft
     )
-    return Entry(need.title, [*need.body.splitlines(), *answers])
+    return Bullet(need.title, [*need.body.splitlines(), *answers])
 
 
-def _goal(status: Status) -> Entry:
+def _goal(status: Status) -> Bullet:
     goal = status.goal
     check = f"{goal.name}: {goal.state.replace('_', ' ')}. {goal.reason}" if goal.name else goal.reason
-    return Entry(goal.text, [check]) if goal.text else Entry(check)
+    return Bullet(goal.text, [check]) if goal.text else Bullet(check)
 
 
-def _rules(status: Status) -> Iterator[Entry]:
+def _rules(status: Status) -> Iterator[Bullet]:
     for rule in status.rules:
         tags = [rule.kind, *["unconfirmed"] * (not rule.confirmed), *["challenged"] * rule.challenged]
-        yield Entry(f"{rule.text} ({', '.join(tags)})", [f"Under test: {rule.testing}"] * bool(rule.testing))
+        yield Bullet(f"{rule.text} ({', '.join(tags)})", [f"Under test: {rule.testing}"] * bool(rule.testing))
 
 
-def _pass(last: PassView, zone: tzinfo) -> Entry:
+def _pass(last: PassView, zone: tzinfo) -> Bullet:
     cost = count(last.model_requests, "model request") + (f", ${last.cost_usd:.2f}" if last.cost_usd else "")
-    return Entry(
+    return Bullet(
         f"{moment(last.started_at, zone)}: {last.status}, {cost}. {last.reason}".strip(),
         [f"{TITLES[it.module]}: {it.status}. {it.reason or it.due_reason}" for it in last.modules],
     )

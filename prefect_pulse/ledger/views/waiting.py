@@ -8,6 +8,7 @@ from sqlmodel import col, select
 
 from prefect_pulse import clock
 from prefect_pulse.ledger.database import reading
+from prefect_pulse.ledger.decisions import UNSETTLED
 from prefect_pulse.ledger.tables import Decision
 
 APPLIED_IS_NEWS = timedelta(minutes=30)
@@ -15,13 +16,10 @@ FAILED_IS_NEWS = timedelta(days=1)
 
 
 def decisions_to_show(workflow_id: str, also: Sequence[int] = ()) -> list[Decision]:
-    own, answered_at, now = (
-        select(Decision.id).filter_by(workflow_id=workflow_id),
-        col(Decision.answered_at),
-        clock.now(),
-    )
+    own = select(Decision.id).filter_by(workflow_id=workflow_id)
+    answered_at, now = col(Decision.answered_at), clock.now()
     wanted = union(
-        own.where(col(Decision.state).in_(("open", "answered", "applying", "unapplied"))),
+        own.where(col(Decision.state).in_(UNSETTLED)),
         own.where(answered_at >= now - APPLIED_IS_NEWS),
         own.where(answered_at >= now - FAILED_IS_NEWS, Decision.state == "failed"),
         select(Decision.id).where(col(Decision.id).in_(also)),

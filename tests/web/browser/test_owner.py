@@ -136,6 +136,7 @@ def test_an_untested_patch_is_reached_from_its_issue_and_written_with_a_click(pa
     press(page, "Read and answer", "link")
     card = page.locator("#d6")
     expect(card).to_contain_text("Pulse could not test this.")
+    expect(card.get_by_role("button", name="Recommended")).to_contain_text("No, leave it to me")
     expect(card.locator("ins")).to_contain_text("Narwhal")
 
     eventually(lambda: page.evaluate("performance.now() - movedAt > STEADY_SECONDS * 1000"))
@@ -180,6 +181,7 @@ def test_a_schedule_is_pinned_to_days_and_a_mistake_is_shown_beside_the_form(pag
         press(schedule, day, "checkbox")
     expect(schedule.get_by_role("alert")).to_be_empty()
     write(schedule.get_by_label("Time zone"), "Europe/Paris\n")
+    expect(page.locator('#zones [value="Asia/Kolkata"]')).to_be_attached()
 
     expect(page.locator("#timing")).to_contain_text("07:00, because")
     assert block(news)["schedule"] == {"mode": "fixed", "cron": "0 7 * * MON,THU", "timezone": "Europe/Paris"}
@@ -245,3 +247,13 @@ def test_notes_and_prepared_work_are_read_and_a_module_is_switched_off(page, new
     press(page, "partners.csv", "link")
 
     expect(page.get_by_role("columnheader")).to_have_text(["Newsletter", "Readers", "Why it fits"])
+
+
+def test_logging_out_leaves_no_edit_behind_and_no_way_back_in(page, news):
+    page.goto("/w/news#d1")
+    write(page.locator("#d1").get_by_label("The draft"), "Mine.")
+
+    press(page, "Log out")
+
+    expect(page.locator("h1")).to_have_text("You are not logged in")
+    assert (page.evaluate("sessionStorage.length"), page.goto("/w/news").status) == (0, 401)

@@ -140,6 +140,14 @@ document.addEventListener("click", (event) => {
   }
 });
 
+document.addEventListener("focusin", async ({ target }) => {
+  if (target.id !== "timezone") return;
+  target.select(); // The list shows only what matches the text, so typing should replace it.
+  if (byId("zones").options.length) return;
+  const reply = await fetch("/zones").catch(() => null);
+  if (reply?.ok) byId("zones").replaceChildren(...(await reply.text()).split("\n").map((zone) => new Option("", zone)));
+});
+
 window.addEventListener("hashchange", cardsMoved);
 document.addEventListener("visibilitychange", () => !document.hidden && byId("main").dataset.pace && refresh());
 

@@ -28,7 +28,7 @@ HEADERS = {
 }
 
 
-class Guard:
+class Checkpoint:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 
