@@ -12,7 +12,7 @@ from prefect_pulse.workflow.scripts import code_files, entry_files, own_code, so
 
 @dataclass(frozen=True)
 class Inspection:
-    faults: list[drift.Fault]
+    breakages: list[drift.Breakage]
     marks: dict[str, str]
     stale: list[str]
     """Steps that are not as they were last cleared."""
@@ -22,7 +22,7 @@ class Inspection:
     @property
     def due(self) -> list[str]:
         """What keeps Plan Drift due: stale steps, and broken references that belong to no step."""
-        return self.stale + [drift.ROUTES] * any(fault.step is None for fault in self.faults)
+        return self.stale + [drift.ROUTES] * any(breakage.step is None for breakage in self.breakages)
 
 
 def inspect(workflow: Workflow, ask_prefect: bool = True) -> Inspection:
@@ -44,12 +44,12 @@ def inspect(workflow: Workflow, ask_prefect: bool = True) -> Inspection:
         renamed=known.renamed,
         missing_deployments=_missing_deployments(workflow) if ask_prefect else (),
     )
-    faults = drift.find_faults(workflow, found)
-    marks = drift.review_marks(workflow, found, faults)
-    reviewed = {step: drift.Mark.read(stored) for step, stored in known.reviewed.items()}
+    breakages = drift.find_breakages(workflow, found)
+    marks = drift.review_marks(workflow, found, breakages)
+    reviewed = {step: drift.Clearance.read(stored) for step, stored in known.reviewed.items()}
     stale = [step for step, mark in marks.items() if step not in reviewed or reviewed[step].whole != mark.whole]
     edited = [step for step in stale if step in reviewed and reviewed[step].work != marks[step].work]
-    return Inspection(faults, {step: str(mark) for step, mark in marks.items()}, stale, edited)
+    return Inspection(breakages, {step: str(mark) for step, mark in marks.items()}, stale, edited)
 
 
 def fingerprint(workflow: Workflow, step: Step) -> str:

@@ -31,8 +31,8 @@ def check(reference: Dir, /, *, json: Json = False) -> int:
 
 
 def problems(workflow: Workflow) -> list[str]:
-    faults = [fault.message for fault in inspect(workflow, ask_prefect=False).faults]
-    return faults + [problem for metric in workflow.config.metrics if (problem := source_problem(workflow, metric))]
+    breakages = [it.message for it in inspect(workflow, ask_prefect=False).breakages]
+    return breakages + [problem for metric in workflow.config.metrics if (problem := source_problem(workflow, metric))]
 
 
 def source_problem(workflow: Workflow, metric: Metric) -> str | None:

@@ -14,7 +14,7 @@ from prefect_pulse.flows.review import Review, module_flow
 from prefect_pulse.ledger import changes, issues, reviews, timer, workflows
 from prefect_pulse.ledger.reviews import Result
 from prefect_pulse.ledger.tables import Issue
-from prefect_pulse.policy.drift import ROUTES, Mark
+from prefect_pulse.policy.drift import ROUTES, Clearance
 from prefect_pulse.policy.modules import DRIFT
 from prefect_pulse.tasks.inspection import Inspection, inspect
 from prefect_pulse.wording import count, listing
@@ -61,23 +61,26 @@ def plan_drift(review: Review) -> None:
 def _rewire(review: Review) -> int:
     """A rewiring that the owner has undone is not made again, and none counts as an edit to be read."""
     workflow_id, found = review.workflow.id, inspect(review.workflow)
-    repairs = [fault.repair for fault in found.faults if fault.repair and fault.step in found.stale]
+    repairs = [it.repair for it in found.breakages if it.repair and it.step in found.stale]
     wanted = [repair for repair in repairs if changes.last_state(workflow_id, repair.key) != "undone"]
     for repair in wanted:
         attempt(repair, review)
     reviewed = workflows.registration(workflow_id).reviewed
     if unedited := {repair.step for repair in wanted} & (reviewed.keys() - found.edited):
         now = inspect(review.reread()).marks
-        carried = {step: str(Mark(Mark.read(reviewed[step]).whole, Mark.read(now[step]).work)) for step in unedited}
+        carried = {
+            step: str(Clearance(Clearance.read(reviewed[step]).whole, Clearance.read(now[step]).work))
+            for step in unedited
+        }
         workflows.mark_reviewed(workflow_id, carried)
     return len(wanted)
 
 
 def _broken(found: Inspection) -> dict[str | None, list[str]]:
     broken = defaultdict(list)
-    for fault in found.faults:
-        if fault.step is None or fault.step in found.stale:
-            broken[fault.step].append(fault.message)
+    for it in found.breakages:
+        if it.step is None or it.step in found.stale:
+            broken[it.step].append(it.message)
     return broken
 
 

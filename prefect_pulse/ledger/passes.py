@@ -22,7 +22,7 @@ from prefect_pulse.ledger import (
 from prefect_pulse.ledger.database import reading, writing
 from prefect_pulse.ledger.tables import Pass, PassStatus, Review
 from prefect_pulse.policy.drift import ROUTES
-from prefect_pulse.policy.gate import Due, Evidence
+from prefect_pulse.policy.gate import Due, NewEvidence
 from prefect_pulse.policy.modules import ARCHITECTURE, DRIFT, TITLES, Module
 from prefect_pulse.policy.schedule import Outlook
 from prefect_pulse.wording import count, listing
@@ -49,13 +49,13 @@ def start(row: Pass, settings: PassSchedule, whole: bool = True) -> Pass:
     return row
 
 
-def evidence(workflow: Workflow, stale_steps: Sequence[str], has_model: bool) -> Evidence:
+def evidence(workflow: Workflow, stale_steps: Sequence[str], has_model: bool) -> NewEvidence:
     workflow_id, still_open = workflow.id, issues.open_issues(workflow.id)
     drifting = [issue.step or ROUTES for issue in still_open if issue.module == DRIFT]
     reviewed = reviews.last_completed(workflow_id, ARCHITECTURE)
     reviewed_at = reviewed.started_at if reviewed else None
     waited = {issue.id for issue in triage.for_a_model(workflow_id, workflow.plan)} if has_model else set()
-    return Evidence(
+    return NewEvidence(
         stale_steps=list(dict.fromkeys([*stale_steps, *drifting])),
         news=[item.subject for item in news.unread(workflow_id, by_model=has_model)],
         items_to_check=len(work_items.to_check(workflow_id, workflow.today())),

@@ -15,7 +15,7 @@ from prefect_pulse.workflow.folder import Workflow, digest
 from prefect_pulse.workflow.plan import Step
 
 ROUTES = "the routes"
-"""Stands in for the step of a fault that belongs to none."""
+"""Stands in for the step of a breakage that belongs to none."""
 
 _ITS_OWN_WORK = {"run", "prompt", "deployment", "needs", "outputs"}
 _WHAT_IT_DOES = _ITS_OWN_WORK | {"checks", "verify", "params", "mcp_servers"}
@@ -38,7 +38,7 @@ class Surroundings:
 
 
 @dataclass(frozen=True)
-class Fault:
+class Breakage:
     step: str | None
     message: str
     repair: RewireNeed | None = None
@@ -50,7 +50,7 @@ class HandOver(NamedTuple):
     reader: str
 
 
-class Mark(NamedTuple):
+class Clearance(NamedTuple):
     """What a review vouches for."""
 
     whole: str
@@ -72,15 +72,15 @@ def fingerprint(step: Step, code: Mapping[str, str]) -> str:
     return digest(json.dumps([step.model_dump(include=_WHAT_IT_DOES), code], sort_keys=True))
 
 
-def review_marks(workflow: Workflow, found: Surroundings, faults: list[Fault]) -> dict[str, Mark]:
+def review_marks(workflow: Workflow, found: Surroundings, breakages: list[Breakage]) -> dict[str, Clearance]:
     orders = {name: digest(" ".join(steps)) for name, steps in workflow.plan.routes.items()}
     marks = {step.id: [fingerprint(step, found.code[step.id])] for step in workflow.plan.steps}
     for name, steps in sorted(workflow.plan.routes.items()):
         for step in steps:
             marks.get(step, []).append(f"{name} {orders[name]}")
-    for fault in faults:
-        marks.get(fault.step or "", []).append(fault.message.partition("\n")[0])
-    return {step.id: Mark(digest("\n".join(marks[step.id])), _work(step, found)) for step in workflow.plan.steps}
+    for breakage in breakages:
+        marks.get(breakage.step or "", []).append(breakage.message.partition("\n")[0])
+    return {step.id: Clearance(digest("\n".join(marks[step.id])), _work(step, found)) for step in workflow.plan.steps}
 
 
 def hand_overs(workflow: Workflow) -> list[HandOver]:
@@ -94,12 +94,12 @@ def hand_overs(workflow: Workflow) -> list[HandOver]:
     return [it for it in found if it.writer != it.reader]
 
 
-def find_faults(workflow: Workflow, found: Surroundings) -> list[Fault]:
-    faults = list(_missing_steps_and_routes(workflow))
+def find_breakages(workflow: Workflow, found: Surroundings) -> list[Breakage]:
+    breakages = list(_missing_steps_and_routes(workflow))
     for step in workflow.plan.steps:
-        faults += _missing_parts(step, workflow, found)
-        faults += filter(None, (_unmet_need(step, need, workflow, found) for need in step.needs))
-    return [*faults, *_late_producers(workflow)]
+        breakages += _missing_parts(step, workflow, found)
+        breakages += filter(None, (_unmet_need(step, need, workflow, found) for need in step.needs))
+    return [*breakages, *_late_producers(workflow)]
 
 
 def path_pattern(path: str) -> re.Pattern[str]:
@@ -112,31 +112,35 @@ def _work(step: Step, found: Surroundings) -> str:
     return digest(json.dumps([step.model_dump(include=_ITS_OWN_WORK), code], sort_keys=True))
 
 
-def _missing_steps_and_routes(workflow: Workflow) -> Iterator[Fault]:
+def _missing_steps_and_routes(workflow: Workflow) -> Iterator[Breakage]:
     steps, routes = {step.id: step for step in workflow.plan.steps}, workflow.plan.routes
     for route, names in routes.items():
         for name in (name for name in names if name not in steps):
-            yield Fault(None, f'plan.json: route "{route}" names a missing step "{name}".\n{suggest(name, steps)}')
+            yield Breakage(None, f'plan.json: route "{route}" names a missing step "{name}".\n{suggest(name, steps)}')
     for schedule in workflow.config.schedules:
         place = f'workflow.json: schedule "{schedule.id}"'
         if schedule.route is None and len(routes) > 1:
-            yield Fault(None, f'{place} names no route, and the plan has several.\nAdd "route".')
+            yield Breakage(None, f'{place} names no route, and the plan has several.\nAdd "route".')
         elif schedule.route is not None and schedule.route not in routes:
-            yield Fault(None, f'{place} names a missing route "{schedule.route}".\n{suggest(schedule.route, routes)}')
+            yield Breakage(
+                None, f'{place} names a missing route "{schedule.route}".\n{suggest(schedule.route, routes)}'
+            )
 
 
-def _missing_parts(step: Step, workflow: Workflow, found: Surroundings) -> Iterator[Fault]:
+def _missing_parts(step: Step, workflow: Workflow, found: Surroundings) -> Iterator[Breakage]:
     place, servers = f'plan.json: step "{step.id}"', workflow.config.mcp_servers
     for name in found.missing_files[step.id]:
-        yield Fault(step.id, f"{place} runs {name}, which does not exist.\nRestore the file, or correct its path.")
+        yield Breakage(step.id, f"{place} runs {name}, which does not exist.\nRestore the file, or correct its path.")
     for name in (name for name in step.mcp_servers if name not in servers):
-        yield Fault(step.id, f'{place} names a missing MCP server "{name}".\n{suggest(name, servers)}')
+        yield Breakage(step.id, f'{place} names a missing MCP server "{name}".\n{suggest(name, servers)}')
     if step.deployment in found.missing_deployments:
         remedy = "Deploy it, correct its name, or point PREFECT_API_URL at its server."
-        yield Fault(step.id, f"{place} names the deployment {step.deployment}, which Prefect does not have.\n{remedy}")
+        yield Breakage(
+            step.id, f"{place} names the deployment {step.deployment}, which Prefect does not have.\n{remedy}"
+        )
 
 
-def _unmet_need(step: Step, need: str, workflow: Workflow, found: Surroundings) -> Fault | None:
+def _unmet_need(step: Step, need: str, workflow: Workflow, found: Surroundings) -> Breakage | None:
     place = f'plan.json: step "{step.id}" needs {need}'
     if workflow.producers_of(need):
         return None
@@ -144,10 +148,10 @@ def _unmet_need(step: Step, need: str, workflow: Workflow, found: Surroundings) 
     if (new := found.renamed.get(need)) and new in workflow.producers:
         message = f'{place}, but step "{workflow.producers[new][0].id}" now writes {new}.'
         if script := _code_that_names(need, new, found.code[step.id]):
-            return Fault(step.id, f"{message}\nChange the name in {script} and in the step's needs.")
+            return Breakage(step.id, f"{message}\nChange the name in {script} and in the step's needs.")
         # A name that a shell would split or expand cannot simply take the old one's place in a command.
         repair = RewireNeed(step=step.id, old=need, new=new) if shlex.quote(new) == new else None
-        return Fault(step.id, f"{message}\nChange the need.", repair)
+        return Breakage(step.id, f"{message}\nChange the need.", repair)
     if need in found.needs_on_disk and need not in found.renamed:
         return None
     others = [output for output in workflow.producers if output not in step.outputs]
@@ -155,7 +159,7 @@ def _unmet_need(step: Step, need: str, workflow: Workflow, found: Surroundings) 
     for close in get_close_matches(need, others, n=1, cutoff=0.4):
         remedy = f'Did you mean {close}, from step "{workflow.producers[close][0].id}"?'
     cause = "no step writes any more" if need in found.renamed else "no step writes and is not on disk"
-    return Fault(step.id, f"{place}, which {cause}.\n{remedy}")
+    return Breakage(step.id, f"{place}, which {cause}.\n{remedy}")
 
 
 def _code_that_names(old: str, new: str, code: Mapping[str, str]) -> str | None:
@@ -163,7 +167,7 @@ def _code_that_names(old: str, new: str, code: Mapping[str, str]) -> str | None:
     return next((script for script, text in code.items() if name in text.replace(new, "")), None)
 
 
-def _late_producers(workflow: Workflow) -> Iterator[Fault]:
+def _late_producers(workflow: Workflow) -> Iterator[Breakage]:
     steps = {step.id: step for step in workflow.plan.steps}
     for route, names in (workflow.plan.routes or {"": list(steps)}).items():
         place = {name: index for index, name in reversed(list(enumerate(names)))}
@@ -172,7 +176,7 @@ def _late_producers(workflow: Workflow) -> Iterator[Fault]:
                 writers = [writer.id for writer in workflow.producers_of(need) if writer.id in place]
                 if writers and min(place[writer] for writer in writers) > place[step.id]:
                     where = f'route "{route}"' if route else "the plan"
-                    yield Fault(
+                    yield Breakage(
                         step.id,
                         f'plan.json: step "{step.id}" needs {need}, which no earlier step of {where} writes.\n'
                         f'Move step "{writers[0]}" before it.',

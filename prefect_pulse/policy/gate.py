@@ -12,7 +12,7 @@ ARCHITECTURE_EVERY = timedelta(days=14)
 
 
 @dataclass(frozen=True)
-class Evidence:
+class NewEvidence:
     """What has happened that no completed review has dealt with."""
 
     stale_steps: Sequence[str] = ()
@@ -33,7 +33,7 @@ class Due:
     reason: str
 
 
-def gate(evidence: Evidence, automatic: RunAutomatically, only: Module | None, now: datetime) -> dict[Module, Due]:
+def gate(evidence: NewEvidence, automatic: RunAutomatically, only: Module | None, now: datetime) -> dict[Module, Due]:
     """With `only`, the owner has asked for that module, whether or not it is due."""
     verdicts = {
         DRIFT: _drift(evidence),
@@ -51,19 +51,19 @@ def gate(evidence: Evidence, automatic: RunAutomatically, only: Module | None, n
     return verdicts
 
 
-def _drift(evidence: Evidence) -> Due:
+def _drift(evidence: NewEvidence) -> Due:
     if evidence.stale_steps:
         return Due(True, f"New, or changed since last checked: {listing(evidence.stale_steps)}.")
     return Due(False, "Every step is as it was reviewed.")
 
 
-def _goal_work(evidence: Evidence) -> Due:
+def _goal_work(evidence: NewEvidence) -> Due:
     said = [f"News: {listing(evidence.news)}."] * bool(evidence.news)
     said += [f"{count(evidence.items_to_check, 'item')} to check."] * bool(evidence.items_to_check)
     return Due(bool(said), " ".join(said) or "No news.")
 
 
-def _architecture(evidence: Evidence, now: datetime) -> Due:
+def _architecture(evidence: NewEvidence, now: datetime) -> Due:
     if evidence.improvements_to_check:
         return Due(True, f"{count(evidence.improvements_to_check, 'proposal')} to check.")
     last = evidence.last_architecture_review
@@ -74,7 +74,7 @@ def _architecture(evidence: Evidence, now: datetime) -> Due:
     return Due(True, "There are new runs to judge.")
 
 
-def technical(evidence: Evidence) -> Due:
+def technical(evidence: NewEvidence) -> Due:
     numbers = {
         "bad run": evidence.bad_runs,
         "new concern": evidence.new_concerns,

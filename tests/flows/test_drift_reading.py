@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.history import add_history
 from prefect_pulse.ledger import workflows
-from prefect_pulse.policy.drift import Mark
+from prefect_pulse.policy.drift import Clearance
 from prefect_pulse.tasks.inspection import inspect
 from tests.scripted_model import call, finish
 
@@ -175,7 +175,7 @@ def test_an_edit_made_while_the_model_reads_is_not_vouched_for(edited, drift, mo
 
 
 def test_a_mark_stored_by_an_earlier_version_still_holds(news):
-    workflows.mark_reviewed(news.id, {step: Mark.read(mark).whole for step, mark in inspect(news).marks.items()})
+    workflows.mark_reviewed(news.id, {step: Clearance.read(mark).whole for step, mark in inspect(news).marks.items()})
 
     assert stale() == []
 

@@ -52,35 +52,35 @@ def test_an_issue_closes_with_its_question_when_the_reference_holds_again(make, 
 
 
 def test_a_missing_deployment_is_a_fault(make, prefect):
-    [fault] = inspect(make([{"id": "sync", "deployment": "crm/never-deployed"}])).faults
+    [breakage] = inspect(make([{"id": "sync", "deployment": "crm/never-deployed"}])).breakages
 
-    assert "crm/never-deployed, which Prefect does not have" in fault.message
+    assert "crm/never-deployed, which Prefect does not have" in breakage.message
 
 
 def test_a_name_that_is_written_in_the_script_is_not_rewired(make):
     send = SEND | {"run": "python send.py"}
     make([COLLECT, send], files={"send.py": "import reader", "reader.py": "open('a.txt')"})
 
-    [fault] = inspect(make([RENAMED, send])).faults
+    [breakage] = inspect(make([RENAMED, send])).breakages
 
-    assert fault.repair is None
-    assert "Change the name in reader.py" in fault.message
+    assert breakage.repair is None
+    assert "Change the name in reader.py" in breakage.message
 
 
 def test_a_rename_that_was_never_seen_is_suggested_and_not_guessed(make):
-    [fault] = inspect(make([RENAMED, SEND])).faults
+    [breakage] = inspect(make([RENAMED, SEND])).breakages
 
-    assert fault.repair is None
-    assert fault.message.endswith('Did you mean b.txt, from step "collect"?')
+    assert breakage.repair is None
+    assert breakage.message.endswith('Did you mean b.txt, from step "collect"?')
 
 
 def test_two_renames_in_a_row_lead_to_the_last_name(make):
     make([COLLECT, SEND])
     make([RENAMED, SEND])
 
-    [fault] = inspect(make([COLLECT | {"outputs": ["c.txt"]}, SEND])).faults
+    [breakage] = inspect(make([COLLECT | {"outputs": ["c.txt"]}, SEND])).breakages
 
-    assert (fault.repair.old, fault.repair.new) == ("a.txt", "c.txt")
+    assert (breakage.repair.old, breakage.repair.new) == ("a.txt", "c.txt")
 
 
 @pytest.mark.parametrize(
@@ -94,9 +94,9 @@ def test_two_renames_in_a_row_lead_to_the_last_name(make):
     ],
 )
 def test_a_broken_reference_is_named_with_its_remedy(make, plan, message):
-    [fault] = inspect(make(**plan)).faults
+    [breakage] = inspect(make(**plan)).breakages
 
-    assert message in fault.message
+    assert message in breakage.message
 
 
 @pytest.mark.parametrize(

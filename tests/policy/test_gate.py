@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from prefect_pulse.policy.gate import Evidence, gate
+from prefect_pulse.policy.gate import NewEvidence, gate
 from prefect_pulse.policy.modules import ARCHITECTURE, DRIFT, GOAL_WORK, TECHNICAL
 from prefect_pulse.workflow.pulse_block import RunAutomatically
 
@@ -12,14 +12,14 @@ NOW = datetime(2027, 3, 1, tzinfo=UTC)
 @pytest.mark.parametrize(
     ("evidence", "due"),
     [
-        (Evidence(), []),
-        (Evidence(stale_steps=["send"], news=["a good run"]), [DRIFT, GOAL_WORK]),
-        (Evidence(new_runs=True), [ARCHITECTURE]),
-        (Evidence(new_runs=True, last_architecture_review=NOW - timedelta(13)), []),
-        (Evidence(new_runs=True, last_architecture_review=NOW - timedelta(14)), [ARCHITECTURE]),
-        (Evidence(last_architecture_review=NOW - timedelta(99)), []),
+        (NewEvidence(), []),
+        (NewEvidence(stale_steps=["send"], news=["a good run"]), [DRIFT, GOAL_WORK]),
+        (NewEvidence(new_runs=True), [ARCHITECTURE]),
+        (NewEvidence(new_runs=True, last_architecture_review=NOW - timedelta(13)), []),
+        (NewEvidence(new_runs=True, last_architecture_review=NOW - timedelta(14)), [ARCHITECTURE]),
+        (NewEvidence(last_architecture_review=NOW - timedelta(99)), []),
         *(
-            (Evidence(**{it: 1}), [TECHNICAL])
+            (NewEvidence(**{it: 1}), [TECHNICAL])
             for it in ("bad_runs", "new_concerns", "workable_issues", "unapplied_answers")
         ),
     ],
