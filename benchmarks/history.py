@@ -128,6 +128,9 @@ class _Author:
     def _words(self, length: int) -> str:
         return " ".join(self._dice.choices(WORDS, k=length // 6))[:length]
 
+    def _digest(self) -> str:
+        return f"{self._dice.getrandbits(256):064x}"
+
     def _run(self, at: datetime, steps: list[str], status: str) -> int:
         """Returns its last step's run."""
         same = {"origin": "owner", "status": status, "started_at": at, "ended_at": at}
@@ -175,8 +178,9 @@ class _Author:
             self._add(Concern, step=step, gist=key, text=self._words(300), last_seen_at=at, judged=True)
 
     def _change(self, path: str, at: datetime) -> int:
-        versions = [f"{self._dice.getrandbits(256):064x}" for _ in range(2)]
-        return self._add(Change, title=self._words(80), announced=True, files={path: versions}, state="applied", at=at)
+        versions = [self._digest(), self._digest()]
+        written = {"files": {path: versions}, "scope": path, "state": "applied"}
+        return self._add(Change, title=self._words(80), announced=True, at=at, **written)
 
     def _proposal(self, key: str, at: datetime) -> None:
         edit, answer = EditFile(path=PLAN, old="a", new="b", why=key), self._dice.choice(["approve", "reject"])
@@ -185,6 +189,8 @@ class _Author:
         if answer == "approve":
             self._change(PLAN, at)
         figures = {
+            "path": PLAN,
+            "version": self._digest(),
             "measure": "seconds",
             "before": 9,
             "expected": 3,

@@ -11,11 +11,16 @@ from prefect_pulse.ledger.database import reading, writing
 from prefect_pulse.ledger.tables import Issue
 from prefect_pulse.policy.modules import TECHNICAL
 
+_KEYS_AT_ONCE = 500
+
 
 def unknown(workflow_id: str, old_issues: Sequence[OldIssue]) -> list[OldIssue]:
     """Those that no earlier import brought in."""
+    own, known = select(Issue.key).filter_by(workflow_id=workflow_id), set[str]()
     with reading() as session:
-        known = set(session.exec(select(Issue.key).where(Issue.workflow_id == workflow_id)))
+        for start in range(0, len(old_issues), _KEYS_AT_ONCE):
+            keys = [old.key for old in old_issues[start : start + _KEYS_AT_ONCE]]
+            known.update(session.exec(own.where(col(Issue.key).in_(keys))))
     return [old for old in old_issues if old.key not in known]
 
 

@@ -1,5 +1,8 @@
 """The journal of writes to a workflow's files."""
 
+from os.path import commonpath
+from pathlib import PurePath
+
 from sqlmodel import col, exists, func, select
 
 from prefect_pulse.ledger import workflows
@@ -8,6 +11,7 @@ from prefect_pulse.ledger.tables import Change, ChangeState, Registration
 
 
 def begin(change: Change) -> Change:
+    change.scope = (commonpath(list(change.files)) or ".") if change.files else ""
     with writing() as session:
         session.add(change)
         session.flush()
@@ -33,13 +37,10 @@ def note_act(workflow_id: str, title: str, key: str) -> None:
 
 def by_pulse(workflow_id: str, path: str) -> list[list[str | None]]:
     """The versions before and after each write of Pulse's own to a file."""
-    own = (
-        select(Change)
-        .filter_by(workflow_id=workflow_id, by_owner=False)
-        .where(col(Change.files)[path].as_string().is_not(None))
-    )
+    could_hold_it = col(Change.scope).in_([path, *map(str, PurePath(path).parents)])
+    own = select(Change).filter_by(workflow_id=workflow_id, by_owner=False).where(could_hold_it)
     with reading() as session:
-        return [change.files[path] for change in session.exec(own)]
+        return [change.files[path] for change in session.exec(own) if path in change.files]
 
 
 def times(workflow_id: str, key: str) -> int:

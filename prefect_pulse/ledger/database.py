@@ -18,7 +18,7 @@ from prefect_pulse.ledger import postgres, sqlite
 from prefect_pulse.settings import home, settings
 from prefect_pulse.wording import one_line
 
-REVISION = "0002"
+REVISION = "0003"
 """The newest migration. Knowing it here spares every command the import of Alembic."""
 
 PATIENCE_SECONDS = 120

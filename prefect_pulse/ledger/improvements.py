@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Literal, cast
 
 from pydantic import BaseModel, ConfigDict
-from sqlmodel import col, select
+from sqlmodel import col, func, select
 
 from prefect_pulse import clock
 from prefect_pulse.ledger import changes, decisions, marks
@@ -115,6 +115,8 @@ def close(closing: Closing) -> str | None:
     with writing() as session:
         row = session.get_one(Improvement, closing.row.id)
         row.verdict, row.after, row.checked_at = closing.ending, closing.after, clock.now()
+        decision = _decision(row)
+        row.path, row.version = _edit(decision).path, decision.question.bound_to
         row.applied_at = closing.change.at if closing.change else None
         if closing.ending == "withdrawn":  # The owner never got to answer, so its step is looked at afresh.
             decisions.withdraw(row.workflow_id, row.key, "Its file has changed.")
@@ -130,25 +132,11 @@ def close(closing: Closing) -> str | None:
 
 def standing_no(workflow: Workflow, step: str, measure: Measure, now: float, edit: EditFile) -> Decision | None:
     """A no, or an undo, covers that figure of the step, and that very edit, until the file or the figure changes."""
-    its_own = (col(Decision.workflow_id) == Improvement.workflow_id) & (col(Decision.key) == Improvement.key)
-    same_figure = (col(Improvement.step) == step) & (col(Improvement.measure) == measure)
-    same_file = col(Decision.asked)["bound_to"].as_string() == version(workflow, edit.path)
-    refused = (
-        select(Improvement, Decision)
-        .join(Decision, its_own)
-        .where(
-            Improvement.workflow_id == workflow.id,
-            col(Improvement.verdict).in_(("rejected", "undone")),
-            Decision.state != "withdrawn",
-            same_figure | same_file,
-        )
-    )
-    with reading() as session:
-        rows = session.exec(refused).all()
-    for row, decision in rows:
+    for row in _refused_for_todays_files(workflow):
+        decision = _decision(row)
         was, is_same_figure = _edit(decision), (row.step, row.measure) == (step, measure)
         is_covered = now < NEW_FACTS * row.before if is_same_figure else was == edit.model_copy(update={"why": was.why})
-        if is_covered and decision.question.bound_to == version(workflow, was.path):
+        if is_covered and decision.state != "withdrawn" and decision.question.bound_to == version(workflow, was.path):
             return decision
     return None
 
@@ -168,6 +156,19 @@ def unseen(workflow_id: str, found: dict[Finding, float]) -> list[Finding]:
 def mark_seen(workflow_id: str, found: dict[Finding, float]) -> None:
     for finding, now in found.items():
         marks.advance(workflow_id, _SEEN + finding.key, str(now))
+
+
+def _refused_for_todays_files(workflow: Workflow) -> list[Improvement]:
+    """It hops along the index from file to file. The first stop has those that ended with no file noted."""
+    own = col(Improvement.workflow_id) == workflow.id
+    refused = select(Improvement).where(own, col(Improvement.verdict).in_(("rejected", "undone")))
+    found: list[Improvement] = []
+    path: str | None = ""
+    with reading() as session:
+        while path is not None:
+            found += session.exec(refused.filter_by(path=path, version=version(workflow, path)))
+            path = session.scalar(select(func.min(Improvement.path)).where(own, Improvement.path > path))
+    return found
 
 
 def _check(row: Improvement, change: Change, workflow: Workflow) -> Closing | None:

@@ -355,7 +355,11 @@ class Improvement(Row, table=True):
     """One of Architecture's proposals: a figure of a step, what a change should make of it, and what it did."""
 
     __tablename__ = "pulse_improvement"
-    __table_args__ = (_index("improvement", "checked_at"), _index("improvement", "id"))
+    __table_args__ = (
+        _index("improvement", "checked_at"),
+        _index("improvement", "id"),
+        _index("improvement", "path", "version"),
+    )
 
     key: str
     """That of its decision."""
@@ -369,6 +373,9 @@ class Improvement(Row, table=True):
     after: float | None = None
     verdict: str | None = None
     checked_at: datetime | None = None
+    path: str = ""
+    version: str = ""
+    """The file that it was to edit, and the digest of that file then. Both are noted when it ends."""
 
 
 class Decision(Row, table=True):
@@ -419,6 +426,7 @@ class Change(Row, table=True):
         _index("change", "key"),
         _index("change", "announced", "id"),
         _index("change", "at"),
+        _index("change", "scope"),
     )
     letter: ClassVar[str] = "c"
     noun: ClassVar[str] = "change"
@@ -430,6 +438,8 @@ class Change(Row, table=True):
     """Listed under Did for you."""
     files: dict[str, list[str | None]] = document(dict)
     """For each path, the digests of its content before and after. None means that there is no file."""
+    scope: str = "."
+    """Its one path, or a folder that holds them all, since no index can look into `files`. Empty if it has none."""
     root: str | None = None
     """The folder that the paths start from, where that is a step's source and not the workflow's own."""
     state: ChangeState = word(default="writing")

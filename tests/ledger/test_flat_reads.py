@@ -8,8 +8,9 @@ from sqlalchemy import event
 from benchmarks import commands, pages, shop
 from benchmarks.history import Pace, add_history
 from prefect_pulse import clock
-from prefect_pulse.ledger import database, improvements, platform_register, repairs, runs
+from prefect_pulse.ledger import changes, database, improvements, platform_register, repairs, runs
 from prefect_pulse.ledger.views.history import first_times, was_at_work
+from prefect_pulse.policy.actions import EditFile
 from prefect_pulse.tasks.sandbox.isolation import why_unavailable
 from tests.web.conftest import served
 
@@ -17,8 +18,7 @@ YOUNG, OLD = 410, 1230
 """Days. Both are past the 400 that a read of a metric takes."""
 PACE = Pace(runs_a_day=2, most_steps=2, labels_a_day=2, days_between_faults=1, is_eventful=True)
 GRAIN = 10
-LEFT_OUT = ("`pulse doctor`", "`pulse migrate`")
-"""The one needs a server, and the other looks for a backlog's issues among all that there are."""
+NEEDS_A_SERVER = "`pulse doctor`"
 
 
 class Meter:
@@ -66,7 +66,7 @@ def test_no_page_api_call_or_command_does_more_work_on_a_longer_history(stays_fl
         with served() as site:
             for caller in (pages.READS | pages.WRITES).values():
                 pages.prepare(site.stranger, caller, workflow)()
-        for line in (line for name, line in (commands.READS | commands.WRITES).items() if name not in LEFT_OUT):
+        for line in (line for name, line in (commands.READS | commands.WRITES).items() if name != NEEDS_A_SERVER):
             assert cli(*line(workflow)).code == 0
         ask_what_is_seldom_asked(workflow)
 
@@ -86,6 +86,8 @@ def ask_what_is_seldom_asked(workflow):
     runs.went_well_between(runs.steps_of(first)[0], runs.steps_of(last)[0])
     platform_register.latest()
     improvements.recent(workflow.id, 20)
+    improvements.standing_no(workflow, "collect", "seconds", 9, EditFile(path="plan.json", old="a", new="b", why="c"))
+    changes.by_pulse(workflow.id, "notes/links.md")
 
 
 @pytest.mark.slow
