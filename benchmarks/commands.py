@@ -1,9 +1,11 @@
 """Each command as a user runs it, at each age, against importing Prefect. Those that run a flow have a warm server.
 
-uv run python -m benchmarks.commands reads|writes|flows|model
+uv run python -m benchmarks.commands reads|writes|flows|model|services
 """
 
 import os
+import signal
+import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -15,9 +17,10 @@ from unittest import mock
 from uuid import uuid4
 
 from benchmarks import shop
-from benchmarks.ages import Work, compare, every_age
-from benchmarks.timing import clean_home, command, shared_server
-from prefect_pulse.ledger import feedback
+from benchmarks.ages import Case, Work, compare, every_age
+from benchmarks.mcp_tools import client_of
+from benchmarks.timing import BIN, clean_home, command, shared_server
+from prefect_pulse.ledger import feedback, leases, serving
 from prefect_pulse.workflow.folder import Workflow
 from tests.scripted_model import ScriptedModel, call, finish
 
@@ -31,15 +34,41 @@ Line = Callable[[Workflow], Words]
 def main(part: str) -> None:
     with clean_home() as folder, ExitStack() as stack:
         ages = every_age(folder)
-        lines = {"reads": READS, "writes": WRITES, "flows": FLOWS}.get(part)
-        lines = lines or with_a_model(stack.enter_context(seated_model()))
+        model = stack.enter_context(seated_model()) if part == "model" else ScriptedModel()
         if part != "reads":
             stack.enter_context(shared_server())
-        compare({name: partial(_process, line) for name, line in lines.items()}, ages, BASELINE, rounds=3)
+        compare(parts(model)[part], ages, BASELINE, rounds=3)
+
+
+def parts(model: ScriptedModel) -> dict[str, dict[str, Case]]:
+    """What is linear in history is in benchmarks.sizes."""
+    lines = {"reads": READS, "writes": WRITES, "flows": FLOWS, "model": with_a_model(model), "services": SERVICES}
+    cases = {part: {name: partial(_process, line) for name, line in its.items()} for part, its in lines.items()}
+    standing = {"`pulse mcp`, to list its tools and exit": _list_tools, "`pulse serve`, to ready": _serve}
+    return cases | {"services": standing | cases["services"]}
 
 
 def _process(line: Line, workflow: Workflow) -> Work:
     return command("pulse", *line(workflow))
+
+
+def _list_tools(workflow: Workflow) -> Work:
+    def work() -> None:
+        with client_of(BIN / "pulse", "mcp", workflow.id):
+            pass
+
+    return work
+
+
+def _serve(_: Workflow) -> Work:
+    def work() -> None:
+        line, said = [BIN / "pulse", "serve", "--port", "0"], {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        with subprocess.Popen(line, stdin=subprocess.DEVNULL, text=True, start_new_session=True, **said) as process:
+            if not any(it.startswith("Serving") for it in process.stdout):
+                raise RuntimeError(f"pulse serve exited with {process.wait()}.")
+            os.killpg(process.pid, signal.SIGKILL)
+
+    return work
 
 
 def _after(scene: Callable[[Workflow], object], name: str, *more: object) -> Line:
@@ -57,6 +86,22 @@ def _export(workflow: Workflow) -> Path:
     return file
 
 
+def _backlog(workflow: Workflow) -> Path:
+    rows = (f"{uuid4().hex},Fault {number},open\n" for number in range(50))
+    (file := workflow.folder.with_suffix(".csv")).write_text("id,title,status\n" + "".join(rows))
+    return file
+
+
+def _log_in(_: Workflow) -> Words:
+    leases.acquire(leases.own_lease(serving.PAGE), detail="http://127.0.0.1:4280")  # as the page does
+    return ("login",)
+
+
+def _forget(workflow: Workflow) -> Words:
+    command("pulse", "deploy", workflow.folder, "--leave")()  # That brings it back, with deployments to delete.
+    return "forget", workflow.id
+
+
 def _with_news(workflow: Workflow) -> None:
     feedback.give(shop.settle(workflow).id, "Look at the weekends.")
     shop.finish_an_item(workflow)
@@ -72,10 +117,11 @@ READS: dict[str, Line] = {
     "`pulse settings`": lambda it: ("settings", it.id),
     "`pulse autonomy`": lambda it: ("autonomy", it.id),
     "`pulse metric show`": lambda it: ("metric", "show", it.id, "orders"),
-    "`pulse migrate`": lambda it: ("migrate", it.id, "--dry-run"),
+    "`pulse migrate`": lambda it: ("migrate", it.id, "--issues", _backlog(it), "--dry-run"),
     "`pulse effect`": lambda it: ("effect", _export(it), "--since", it.today() - timedelta(20)),
     "`pulse token`": lambda it: ("token", "reporter"),
     "`pulse schema`": lambda it: ("schema", "plan"),
+    "`pulse login`": _log_in,
 }
 WRITES: dict[str, Line] = {
     "`pulse record`": lambda it: ("record", it.id, "send", "--exit", 0),
@@ -94,6 +140,11 @@ FLOWS: dict[str, Line] = {
     "`pulse now`, idle": _after(shop.settle, "now"),
     "`pulse now`, a verdict and a breakdown": _after(_with_news, "now"),
     "`pulse answer`, which runs a step": lambda it: ("answer", shop.ask(it), "approve"),
+}
+SERVICES: dict[str, Line] = {
+    "`pulse deploy`": lambda it: ("deploy", it.id, "--pool", "shop", "--queue", uuid4().hex),
+    "`pulse forget`": _forget,
+    "`pulse demo`, beside that workflow": lambda it: ("demo", mkdtemp(prefix="demo", dir=it.folder.parent)),
 }
 
 
@@ -118,6 +169,6 @@ def seated_model() -> Iterator[ScriptedModel]:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] not in (["reads"], ["writes"], ["flows"], ["model"]):
+    if sys.argv[1:2] not in (["reads"], ["writes"], ["flows"], ["model"], ["services"]):
         sys.exit(__doc__)
     main(sys.argv[1])

@@ -20,6 +20,7 @@ from benchmarks import shop
 from benchmarks.ages import Work, compare, every_age
 from benchmarks.history import add_history
 from benchmarks.timing import clean_home, shared_server, side_by_side
+from prefect_pulse.app import editing
 from prefect_pulse.app.demo import sample
 from prefect_pulse.app.web import credentials, server
 from prefect_pulse.app.web.pages.cards import card
@@ -28,6 +29,7 @@ from prefect_pulse.deployments import embedded
 from prefect_pulse.deployments.connection import connected
 from prefect_pulse.ledger import decisions, passes, runs, workflows
 from prefect_pulse.ledger.database import engine
+from prefect_pulse.policy.modules import TECHNICAL
 from prefect_pulse.workflow.folder import Workflow
 from prefect_pulse.workflow.json_edit import set_value
 
@@ -48,6 +50,16 @@ Caller = Callable[[Workflow], Call]
 
 def _always(path: str, body: dict[str, Any] | None = None) -> Caller:
     return lambda _: Call(path, body)
+
+
+def _set_back(setting: str, form: dict[str, Any], edit: Callable[..., object], **other: object) -> Caller:
+    """The scene gives the setting another value, so that the form has something to write."""
+
+    def caller(workflow: Workflow) -> Call:
+        edit(workflow, **other)
+        return Call(f"{{page}}/settings/{setting}", form)
+
+    return caller
 
 
 def _answer_on_the_page(workflow: Workflow) -> Call:
@@ -75,10 +87,20 @@ READS: dict[str, Caller] = {
     "API: a decision": lambda it: Call(f"/api/decisions/{shop.ask(it)}"),
     "an issue": lambda it: Call(f"{{page}}/issues/{shop.break_down(it)[0].ref}"),
     "a change": lambda it: Call(f"{{page}}/changes/{shop.change(it)}"),
+    "logging in": lambda _: Call(credentials.login_link("")),
+    "the page's script": _always("/static/htmx.min.js"),
+    "API: its reference": _always("/api"),
+    "API: its OpenAPI document": _always("/api/openapi.json"),
 }
 WRITES: dict[str, Caller] = {
     "feedback": _always("{page}/feedback", {"text": "Look at the weekends."}),
-    "a setting": lambda it: Call("{page}/settings/budget", {"per_pass": 2, "per_month": 20 + uuid4().int % 9999}),
+    "on or off": _set_back("enabled", {"on": True}, editing.set_settings, enabled=False),
+    "what runs automatically": _set_back(
+        "automatic", {"module": TECHNICAL, "on": True}, editing.set_settings, automatic={TECHNICAL: False}
+    ),
+    "the slider": _set_back("autonomy", {"stop": 1}, editing.set_stop, stop="ask"),
+    "the schedule": _set_back("schedule", {"how": "self"}, editing.set_schedule, mode="fixed", cron="0 6 * * *"),
+    "the budget": lambda it: Call("{page}/settings/budget", {"per_pass": 2, "per_month": 20 + uuid4().int % 9999}),
     "Keep": lambda it: Call(f"{{page}}/keep/{shop.repair_in_force(it).ref}", {}),
     "Undo": lambda it: Call(f"{{page}}/undo/{shop.change(it)}", {}),
     "API: a run": _always("{api}/runs?step=send&exit=0", {}),
@@ -86,7 +108,8 @@ WRITES: dict[str, Caller] = {
     "API: a fast request": _always("{api}/fast-requests", {"reason": "A sale began."}),
     "API: feedback": _always("{api}/feedback", {"text": "Look at the weekends."}),
     "API: keep": lambda it: Call(f"/api/repairs/{shop.repair_in_force(it).ref}/keep", {}),
-    "API: undo": lambda it: Call(f"/api/changes/{shop.change(it)}/undo", {}),
+    "API: undo a repair": lambda it: Call(f"/api/repairs/{shop.repair_in_force(it).ref}/undo", {}),
+    "API: undo a change": lambda it: Call(f"/api/changes/{shop.change(it)}/undo", {}),
 }
 STARTS: dict[str, Caller] = {
     "an answer": _answer_on_the_page,
@@ -116,7 +139,8 @@ def main(part: str) -> None:
         compare(cases, ages, ("Prefect's list", baseline), rounds=15 if part == "reads" else 3)
         if part == "reads":
             with ages[-1].current() as workflow:
-                pages = [prepare(client, READS[name], workflow)() for name in READS if not name.startswith("API")]
+                replies = [prepare(client, caller, workflow)() for caller in READS.values()]
+            pages = [it for it in replies if it.url.path == "/" or it.url.path.startswith("/w/")]
             weight = max(len(it.content) for it in pages) + sum(file.stat().st_size for file in STATIC.iterdir())
             print(f"\nThe heaviest page is {weight / 1000:.0f} KB, with every asset.")
             many(client, folder / "many")
@@ -133,11 +157,25 @@ def _drain() -> None:
 
 
 def prepare(client: httpx.Client, caller: Caller, workflow: Workflow) -> Callable[[], httpx.Response]:
-    path, body = caller(workflow)
-    path = path.format(page=f"/w/{workflow.id}", api=f"/api/workflows/{workflow.id}")
+    client.cookies.clear()  # Logging in may have left one.
+    method, path, body = request_of(caller, workflow)
     given = {"headers": {"Authorization": f"Bearer {credentials.token('owner')}"}}
     given |= {} if body is None else {"json" if path.startswith("/api") else "data": body}
-    return lambda: client.request("GET" if body is None else "POST", path, **given).raise_for_status()
+
+    def work() -> httpx.Response:
+        reply = client.request(method, path, **given)
+        return reply if reply.is_redirect and "set-cookie" in reply.headers else reply.raise_for_status()
+
+    return work
+
+
+def request_of(caller: Caller, workflow: Workflow) -> tuple[str, str, dict[str, Any] | None]:
+    path, body = caller(workflow)
+    return (
+        "GET" if body is None else "POST",
+        path.format(page=f"/w/{workflow.id}", api=f"/api/workflows/{workflow.id}"),
+        body,
+    )
 
 
 @contextmanager

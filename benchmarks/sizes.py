@@ -10,14 +10,17 @@ import sys
 import time
 from collections.abc import Callable
 from datetime import date, timedelta
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest import mock
 
 from benchmarks import shop
-from benchmarks.ages import aged
+from benchmarks.ages import AGES, aged
 from benchmarks.timing import BIN, clean_home, command, options, shared_server
+from prefect_pulse.workflow.folder import CONFIG, Workflow
 from prefect_pulse.workflow.json_edit import set_value
+from tests.postgres import Cluster
 
 MEASURE = """
 import resource, subprocess, sys
@@ -32,9 +35,9 @@ Line = Callable[[Path, int], tuple[object, ...]]
 
 
 def main() -> None:
-    with clean_home() as folder, shared_server():
+    with clean_home() as folder, shared_server(), Cluster() as cluster:
         print("| | a tenth, s | full, s | ratio | a tenth, MB | full, MB |\n|---|--:|--:|--:|--:|--:|")
-        for name, (line, full) in LINES.items():
+        for name, (line, full) in lines(cluster, options().years).items():
             if options().only in name:
                 (short, small), (long, large) = (_measure(line, folder, size) for size in (full // 10, full))
                 print(
@@ -92,27 +95,56 @@ def _run(folder: Path, megabytes: int) -> tuple[object, ...]:
     return "run", workflow.id, "--step", "send"
 
 
-def _back_up(folder: Path, days: int) -> tuple[object, ...]:
+def _at_age(folder: Path, days: int) -> Workflow:
     age = aged(folder, "", days)
-    os.environ["PULSE_HOME"], config = str(age.home), age.workflow.folder / "workflow.json"
-    config.write_text(set_value(config.read_text(), ("backup",), {"to": str(folder / "backups")}))
-    return "run", age.workflow.id, "--step", "list0"
+    os.environ["PULSE_HOME"] = str(age.home)
+    return age.workflow
+
+
+def _archives(folder: Path, days: int) -> Path:
+    """They outlast the row that makes them, so that the restore need not make them again."""
+    return folder.parent / f"backups{days}"
+
+
+def _back_up(folder: Path, days: int) -> tuple[object, ...]:
+    workflow = _at_age(folder, days)
+    backup = {"to": str(_archives(folder, days))}
+    (workflow.folder / CONFIG).write_text(set_value(workflow.text(CONFIG), ("backup",), backup))
+    return "run", workflow.id, "--step", "list0"
 
 
 def _restore(folder: Path, days: int) -> tuple[object, ...]:
-    command("pulse", *_back_up(folder, days))()
+    if not _archives(folder, days).exists():
+        command("pulse", *_back_up(folder, days))()
     os.environ["PULSE_HOME"] = str(folder / "another home")
-    return "restore", next(folder.glob("backups/*.tar.gz")), folder / "restored"
+    return "restore", next(_archives(folder, days).glob("*.tar.gz")), folder / "restored"
 
 
-LINES: dict[str, tuple[Line, int]] = {
-    "`pulse metric import`, a million rows": (_import(labels=1), 1_000_000),
-    "`pulse metric import`, a million rows with 50 labels": (_import(labels=50), 1_000_000),
-    "`pulse record`, a log of 1 GB": (_record, 1000),
-    "`pulse run`, a step that prints 1 GB": (_run, 1000),
-    "`pulse run` with the day's backup, ten years": (_back_up, 3653),
-    "`pulse restore`, ten years": (_restore, 3653),
-}
+def _move(cluster: Cluster, folder: Path, days: int) -> tuple[object, ...]:
+    _at_age(folder, days)
+    os.environ["PULSE_DATABASE_URL"] = cluster.create()
+    return ("move",)
+
+
+def _forget(folder: Path, days: int) -> tuple[object, ...]:
+    workflow = _at_age(folder, days)
+    command("pulse", "deploy", workflow.id, "--leave")()
+    return "forget", workflow.id
+
+
+def lines(cluster: Cluster, years: int) -> dict[str, tuple[Line, int]]:
+    days = AGES["a hundred years"] * years // 100
+    return {
+        "`pulse metric import`, a million rows": (_import(labels=1), 1_000_000),
+        "`pulse metric import`, a million rows with 50 labels": (_import(labels=50), 1_000_000),
+        "`pulse record`, a log of 1 GB": (_record, 1000),
+        "`pulse run`, a step that prints 1 GB": (_run, 1000),
+        f"`pulse run` with the day's backup, {years} years": (_back_up, days),
+        f"`pulse restore`, {years} years": (_restore, days),
+        f"`pulse move`, {years} years": (partial(_move, cluster), days),
+        f"`pulse forget`, {years} years": (_forget, days),
+    }
+
 
 if __name__ == "__main__":
     main()

@@ -66,7 +66,9 @@ def shared_server() -> Iterator[None]:
     It is not held by a lease, whose heartbeat would follow PULSE_HOME from one ledger to the next.
     """
     os.environ["PULSE_SERVER_IDLE_SECONDS"] = "900"
+    start = time.perf_counter()
     address = {"PREFECT_API_URL": embedded.running_server(), "PREFECT_API_AUTH_STRING": embedded.credentials()}
+    print(f"The embedded server's first start, which no row includes, took {time.perf_counter() - start:.1f} s.\n")
     with mock.patch.dict(os.environ, address):
         yield
 
