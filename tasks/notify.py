@@ -1,17 +1,16 @@
-"""Sending the outbox through apprise. An address is a secret, so nothing here shows or stores one."""
+"""Sending the outbox: who is told about a workflow, in what words, and what each of them still lacks."""
 
-import logging
 import os
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar, copy_context
-from dataclasses import dataclass, field
+from contextlib import suppress
+from contextvars import copy_context
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from prefect_pulse.errors import InputError, PulseError
 from prefect_pulse.ledger import leases, outbox, workflows
@@ -19,31 +18,23 @@ from prefect_pulse.ledger.tables import Notice
 from prefect_pulse.policy.redaction import Redactor
 from prefect_pulse.settings import settings
 from prefect_pulse.tasks.links import link_to
+from prefect_pulse.tasks.notifier import Address, Failure
 from prefect_pulse.tasks.secrets import Secrets
 from prefect_pulse.wording import clip, count, listing, one_line, printable
 from prefect_pulse.workflow.config import Config
-from prefect_pulse.workflow.folder import CONFIG, Workflow, digest
+from prefect_pulse.workflow.folder import CONFIG, Workflow
 from prefect_pulse.workflow.plan import Plan
 from prefect_pulse.workflow.reading import load
 from prefect_pulse.workflow.soul import parse_soul
 
-if TYPE_CHECKING:
-    from apprise import Apprise
-
 BLOCK_PREFIX = "pulse-notifier/"
-PATIENCE_SECONDS = 15.0
 MOST_SENT_SINGLY = 10
 """More than this, as after an outage, go as one message."""
-TRIES_OF_SEVERAL = {"refused": 4, "unreached": 12}
-"""At an address with several recipients, of whom some may be getting every try."""
 REPEAT = "This may be a repeat: an earlier try to send it was not confirmed."
 
 _LONGEST_TITLE, _LONGEST_BODY = 200, 8000
 _MOST_AT_ONCE = 16
-_GATEWAY_GAVE_UP = ("502", "504")
-_REFUSED = re.compile(r"answered 4(?!29)")
 _MENTION = re.compile(r"(?<!\w)@(?=[\w&!])|@(?=everyone|here\b)|<(?=[!#])")
-_overheard: ContextVar[list[str] | None] = ContextVar("overheard", default=None)
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -62,64 +53,9 @@ def check_notifier(workflow: Workflow | None, send_test: bool) -> str:
     services = [address.service for address in audience.addresses]
     if send_test:
         test = audience.message("A test", "Notices from Pulse will arrive here.")
-        _side_by_side(lambda address: address.send(*test), audience.addresses)
+        if failures := [it for it in _side_by_side(lambda address: address.send(*test), audience.addresses) if it]:
+            raise PulseError(" ".join(failure.cause for failure in failures))
     return f"Notices go to {listing(services)}, from {audience.setting}.{' A test was sent.' * send_test}"
-
-
-class _TurnedAway(PulseError):
-    """The service has said no. After any other failure, the message may have arrived."""
-
-
-class _Declined(_TurnedAway):
-    """Its no may be about this one message, so the next is worth trying."""
-
-
-@dataclass(frozen=True)
-class _Address:
-    place: str
-    """How to speak of it without showing it."""
-    url: str = field(repr=False)
-    problem: str | None = None
-    """Why its URL could not be had."""
-
-    @property
-    def key(self) -> str:
-        return digest(self.url)[:12]
-
-    @property
-    def service(self) -> str:
-        return str(self._apprise[0].service_name)
-
-    @property
-    def has_several_recipients(self) -> bool:
-        """Then a failure may be that of one alone, and apprise does not say which."""
-        return not self.problem and "_apprise" in vars(self) and len(self._apprise[0]) > 1
-
-    def send(self, title: str, body: str) -> None:
-        with _off_the_record() as said:
-            result = self._apprise.notify(body, title, body_format="text", timeout=PATIENCE_SECONDS)
-        if not result:
-            # Only the status is taken from what apprise says, since the rest can quote the URL.
-            status = re.search(r"error=([1-5]\d\d)\b", " ".join(said))
-            cause = f"answered {status[1]}" if status else "could not be reached, or refused the message"
-            kind = PulseError
-            if status and status[1] not in _GATEWAY_GAVE_UP and not self.has_several_recipients:
-                kind = _Declined if _REFUSED.match(cause) else _TurnedAway
-            raise kind(f"{self.place} ({self.service}) {cause}. Check that address.")
-
-    @cached_property
-    def _apprise(self) -> "Apprise":
-        if self.problem:
-            raise PulseError(f"{self.place}: {self.problem.rstrip('.')}.")
-        from apprise import Apprise, OverflowMode
-
-        with _off_the_record():
-            service = Apprise.instantiate(self.url)
-        if service is None:
-            raise InputError(f"{self.place} is not an apprise URL. One looks like mailto://user:password@example.org.")
-        if service.overflow_mode == OverflowMode.UPSTREAM and "overflow=" not in self.url:
-            service.overflow_mode = OverflowMode.TRUNCATE  # A service such as Discord refuses what is too long for it.
-        return Apprise(service)
 
 
 class _Audience:
@@ -134,7 +70,7 @@ class _Audience:
         self._fill = self._secrets.fill if own and self._secrets else str
 
     @cached_property
-    def addresses(self) -> list[_Address]:
+    def addresses(self) -> list[Address]:
         found = (address for numbered in enumerate(self.entries, 1) for address in self._resolve(*numbered))
         return list({address.key: address for address in found}.values())
 
@@ -157,14 +93,14 @@ class _Audience:
         text = Redactor(address.url for address in self.addresses if not address.problem)(text)
         return _MENTION.sub("\\g<0>\N{ZERO WIDTH SPACE}", text)
 
-    def _resolve(self, number: int, entry: str) -> Iterator[_Address]:
+    def _resolve(self, number: int, entry: str) -> Iterator[Address]:
         place = f"Address {number} of {self.setting}"
         try:
             urls = _from_block(entry) if entry.startswith(BLOCK_PREFIX) else self._fill(entry)
         except PulseError as error:
-            yield _Address(place, entry, str(error))
+            yield Address(place, entry, str(error))
         else:
-            yield from (_Address(place, url) for url in urls.split() or [""])
+            yield from (Address(place, url) for url in urls.split() or [""])
 
 
 def _deliver_for(workflow_id: str) -> None:
@@ -195,35 +131,44 @@ def _attempt(workflow_id: str, notices: Sequence[Notice]) -> None:
         outbox.end_attempt(workflow_id, notices, {address.key for address in addresses}, problems)
 
 
-def _send_missing(audience: _Audience, address: _Address, notices: Sequence[Notice]) -> str | None:
+def _send_missing(audience: _Audience, address: Address, notices: Sequence[Notice]) -> str | None:
     """Returns the problem, if any. A stalled address is waited for only once."""
     problem = None
-    missing = [notice for notice in notices if address.key not in notice.delivered_to]
-    for batch in [missing] if len(missing) > MOST_SENT_SINGLY else [[notice] for notice in missing]:
-        if len(batch) == 1:
-            title, body = batch[0].title, batch[0].body.strip() or batch[0].title
-        else:
-            title, body = count(len(batch), "notice"), "\n".join(f"- {notice.title}" for notice in reversed(batch))
-        link = link_to(batch[0].workflow_id, batch[0] if len(batch) == 1 else None)
-        unconfirmed = {notice.id for notice in batch if outbox.may_have_arrived(notice, address.key)}
-        outbox.begin_sending(batch, address.key)
-        try:
-            address.send(*audience.message(title, f"{REPEAT}\n\n{body}" if unconfirmed else body, link))
-        except _TurnedAway as error:
-            outbox.mark_refused([notice for notice in batch if notice.id not in unconfirmed], address.key)
-            problem = str(error)
-            if not isinstance(error, _Declined):
+    for batch in _batches(address, notices):
+        if failure := _send(audience, address, batch):
+            problem = failure.cause
+            if not failure.next_may_pass:
                 break
-        except PulseError as error:
-            problem = str(error)
-            if not address.has_several_recipients:
-                break
-            most = TRIES_OF_SEVERAL["refused" if _REFUSED.search(problem) else "unreached"]
-            outbox.mark_delivered([notice for notice in batch if notice.attempts + 1 >= most], address.key)
-            problem += " With one recipient to an address, one that fails holds up no other."
-        else:
-            outbox.mark_delivered(batch, address.key)
     return problem
+
+
+def _batches(address: Address, notices: Sequence[Notice]) -> Iterator[list[Notice]]:
+    """Notices go together only if the same recipients lack them."""
+    alike = defaultdict(list)
+    for notice in (notice for notice in notices if address.key not in notice.delivered_to):
+        alike[outbox.recipients_reached(notice, address.key)].append(notice)
+    for missing in alike.values():
+        yield from [missing] if len(missing) > MOST_SENT_SINGLY else ([notice] for notice in missing)
+
+
+def _send(audience: _Audience, address: Address, batch: Sequence[Notice]) -> Failure | None:
+    first = batch[0]
+    if len(batch) == 1:
+        title, body = first.title, first.body.strip() or first.title
+    else:
+        title, body = count(len(batch), "notice"), "\n".join(f"- {notice.title}" for notice in reversed(batch))
+    link = link_to(first.workflow_id, first if len(batch) == 1 else None)
+    unconfirmed = {notice.id for notice in batch if outbox.may_have_arrived(notice, address.key)}
+    message = audience.message(title, f"{REPEAT}\n\n{body}" if unconfirmed else body, link)
+    outbox.begin_sending(batch, address.key)
+    failure = address.send(*message, outbox.recipients_reached(first, address.key))
+    if failure is None:
+        outbox.mark_delivered(batch, address.key)
+    elif failure.may_have_arrived:
+        outbox.mark_reached(batch, address.key, failure.reached)
+    else:
+        outbox.mark_refused([notice for notice in batch if notice.id not in unconfirmed], address.key)
+    return failure
 
 
 def _as_far_as_readable(workflow_id: str) -> Workflow | None:
@@ -249,25 +194,6 @@ def _from_block(reference: str) -> str:
     from prefect_pulse.blocks.saved import saved
 
     return saved(PulseNotifier, reference).urls.get_secret_value()
-
-
-@contextmanager
-def _off_the_record() -> Iterator[list[str]]:
-    """These libraries log addresses. What they say within this block goes to the list, and to no log."""
-    for name in ("apprise", "urllib3.connection", "urllib3.connectionpool"):
-        logging.getLogger(name).addFilter(_divert)
-    said: list[str] = []
-    token = _overheard.set(said)
-    try:
-        yield said
-    finally:
-        _overheard.reset(token)
-
-
-def _divert(record: logging.LogRecord) -> bool:
-    if (said := _overheard.get()) is not None:
-        said.append(record.getMessage())
-    return said is None
 
 
 def _side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

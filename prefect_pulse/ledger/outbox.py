@@ -12,6 +12,8 @@ from prefect_pulse.ledger.tables import Notice
 
 FIRST_WAIT, LONGEST_WAIT = timedelta(minutes=1), timedelta(hours=1)
 TRIED_FOR = timedelta(days=7)
+LEAST_TRIES = 10
+"""A machine that was off for a week may come up before its network does."""
 KEPT_FOR = timedelta(days=30)
 WAITS_FOR_A_NOTIFIER = timedelta(hours=1)
 """A command may lack the PULSE_NOTIFY that `pulse serve` has, so it does not drop a fresh notice."""
@@ -19,6 +21,8 @@ WAITS_FOR_A_NOTIFIER = timedelta(hours=1)
 _FAILING = "notifier"
 _PERHAPS = "?"
 """In `delivered_to`, it follows an address that was sent the notice and has given no answer."""
+_RECIPIENT = "/"
+"""In `delivered_to`, it joins an address to one of its recipients that has the notice."""
 
 
 def post(workflow_id: str, key: str, title: str, body: str = "") -> None:
@@ -31,8 +35,9 @@ def post_summary(workflow_id: str, title: str, body: str, since: datetime) -> No
     with writing():
         for notice in (notice for notice in _unsent(workflow_id) if notice.at >= since):
             notice.send_at = None
-            if notice.standing and notice.title not in f"{title}\n{body}":  # It would never be announced again.
-                body = f"{body}\n{notice.title}"
+            # A summary lists what is asked, but not all else, such as that an answer was cut off meanwhile.
+            if not notice.key.startswith("decision/") and notice.title not in f"{title}\n{body}":
+                body = f"{body}\n{notice.title} {notice.body}".rstrip()
         post(workflow_id, "summary", title, body)
 
 
@@ -89,6 +94,16 @@ def may_have_arrived(notice: Notice, address: str) -> bool:
     return address + _PERHAPS in notice.delivered_to
 
 
+def recipients_reached(notice: Notice, address: str) -> frozenset[str]:
+    start = address + _RECIPIENT
+    return frozenset(it.removeprefix(start) for it in notice.delivered_to if it.startswith(start))
+
+
+def mark_reached(notices: Iterable[Notice], address: str, recipients: Iterable[str]) -> None:
+    """These have them, and the address's other recipients may."""
+    _note(notices, address, address + _PERHAPS, *(address + _RECIPIENT + it for it in recipients))
+
+
 def mark_refused(notices: Iterable[Notice], address: str) -> None:
     _note(notices, address)
 
@@ -102,7 +117,8 @@ def end_attempt(workflow_id: str, notices: Sequence[Notice], addresses: set[str]
     now = clock.now()
     with writing() as session:
         for row in (session.get_one(Notice, notice.id) for notice in notices):
-            is_over = addresses <= set(row.delivered_to) or row.at < now - TRIED_FOR or row.send_at is None
+            is_given_up = row.at < now - TRIED_FOR and row.attempts + 1 >= LEAST_TRIES
+            is_over = addresses <= set(row.delivered_to) or is_given_up or row.send_at is None
             row.send_at = None if is_over else now + min(FIRST_WAIT * 2 ** min(row.attempts, 10), LONGEST_WAIT)
             row.attempts += 1
         if problems:

@@ -17,7 +17,7 @@ from prefect_pulse.errors import PulseError
 from prefect_pulse.ledger import archive, leases, outbox
 from prefect_pulse.ledger.database import reading
 from prefect_pulse.ledger.tables import Notice
-from prefect_pulse.tasks import notify
+from prefect_pulse.tasks import notifier, notify
 from prefect_pulse.tasks.notify import check_notifier, deliver
 from tests.waiting import eventually
 
@@ -30,7 +30,8 @@ class Webhook(BaseHTTPRequestHandler):
         message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.asked += 1
         self.server.awake.wait()
-        status = 403 if "refused" in (message.get("topic"), message["message"].split()[-1]) else self.server.status
+        is_refused = self.server.refuses in (message.get("topic", ""), message["message"].split()[-1])
+        status = 403 if is_refused else self.server.status
         if status == 200:
             self.server.got.append((message["title"], message["message"]))
         self.send_response(status)
@@ -55,6 +56,7 @@ class Smtp(socketserver.StreamRequestHandler):
 def serving(handler):
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), handler) as server:
         server.got, server.asked, server.status, server.awake = [], 0, 200, threading.Event()
+        server.refuses = "refused"
         server.port = server.server_address[1]
         server.url = f"json://127.0.0.1:{server.port}/{HOOK}"
         server.awake.set()
@@ -108,17 +110,59 @@ def test_a_notice_that_is_refused_holds_up_no_other(make, hook):
     assert titles(hook) == ["news: Second"]
 
 
-def test_one_bad_recipient_of_several_gets_the_others_only_a_few_repeats_that_say_so(make, listen, wait):
+@pytest.mark.parametrize("options", ["", "&retry=1"])
+def test_of_several_recipients_only_the_one_that_failed_is_tried_again(make, listen, wait, options):
     server = listen()
-    make(notify={"to": [f"ntfy://127.0.0.1:{server.port}/good/refused?mode=private&image=no"]})
+    make(notify={"to": [f"ntfy://127.0.0.1:{server.port}/good/refused?mode=private&image=no{options}"]})
     outbox.post("news", "a", "Hello")
 
-    for _ in range(8):
+    for _ in range(5):
+        deliver()
+        wait(hours=2)
+    assert server.got == [("news: Hello", "Hello")]
+    assert "answered 403 for some of its recipients" in outbox.alarms("news")[0].title
+
+    server.refuses = None
+    deliver()
+    assert (server.got[1:], outbox.alarms("news")) == ([("news: Hello", f"{notify.REPEAT}\n\nHello")], [])
+
+
+def test_a_backlog_for_one_recipient_is_not_listed_to_the_others(make, listen, wait):
+    server = listen()
+    make(notify={"to": [f"ntfy://127.0.0.1:{server.port}/good/refused?mode=private&image=no"]})
+
+    for numbers in (range(10), [10]):
+        for number in numbers:
+            outbox.post("news", "a", str(number))
         deliver()
         wait(hours=2)
 
-    assert [notify.REPEAT in body for _, body in server.got] == [False, True, True, True]
-    assert "one recipient to an address" in outbox.alarms("news")[0].title
+    assert titles(server) == [f"news: {number}" for number in range(11)]
+
+
+def test_several_recipients_all_get_a_notice_after_a_long_outage(make, listen, wait):
+    server = listen()
+    make(notify={"to": [f"ntfy://127.0.0.1:{server.port}/one/two?mode=private&image=no"]})
+    outbox.post("news", "a", "Hello")
+
+    for server.status in [503] * 13 + [200]:
+        deliver()
+        wait(hours=2)
+
+    assert titles(server) == ["news: Hello"] * 2
+
+
+@pytest.mark.parametrize(("failures", "sent"), [(9, ["news: Hello"]), (10, [])])
+def test_a_notice_that_has_waited_over_a_week_still_gets_ten_tries(make, hook, wait, failures, sent):
+    make()
+    outbox.post("news", "a", "Hello")
+    wait(days=8)
+
+    for hook.status in [503] * failures + [200]:
+        deliver()
+        wait(hours=1)
+
+    assert titles(hook) == sent
 
 
 def test_fifty_failures_are_one_notice(make, hook):
@@ -205,7 +249,7 @@ def test_an_address_reaches_no_log_error_or_ledger_row(make, hook, caplog):
 
 
 def test_a_stalled_notifier_holds_up_no_other(make, listen, hook, monkeypatch):
-    monkeypatch.setattr(notify, "PATIENCE_SECONDS", 1.0)
+    monkeypatch.setattr(notifier, "PATIENCE_SECONDS", 1.0)
     stalled = listen()
     stalled.awake.clear()
     make(id="a", notify={"to": [stalled.url, hook.url]})
@@ -276,6 +320,17 @@ def test_a_pass_sends_one_message_which_loses_no_alarm(make, hook):
     assert len(outbox.alarms("news")) == 2
 
 
+def test_a_summary_keeps_the_warning_that_an_answer_was_cut_off_during_the_pass(make, hook):
+    make()
+    started = clock.now()
+    outbox.post("news", "unapplied/1", "Your answer was not applied.", "It may have happened.")
+    outbox.post_summary("news", "A pass", "Did one thing.", since=started)
+
+    deliver()
+
+    assert hook.got == [("news: A pass", "Did one thing.\nYour answer was not applied. It may have happened.")]
+
+
 def test_secrets_are_hidden_and_mentions_ping_no_one(make, listen):
     server = listen()
     make(files={".env": f"HOOK={server.url}\nOTHER=tell-no-one"}, env_file=".env", notify={"to": ["${HOOK}"]})
@@ -307,6 +362,14 @@ def test_the_check_says_what_is_set_up_and_sends_a_test_only_when_asked(make, li
     assert (check_notifier(make(), send_test=False), server.got) == ("Notices go to JSON, from PULSE_NOTIFY.", [])
     assert check_notifier(None, send_test=True).endswith("A test was sent.")
     assert titles(server) == ["Pulse: A test"]
+
+
+def test_a_test_notice_that_fails_names_each_address_at_fault(hook, monkeypatch):
+    monkeypatch.setenv("PULSE_NOTIFY", f"{hook.url} {hook.url}/other")
+    hook.status = 403
+
+    with pytest.raises(PulseError, match=r"Address 1 .* answered 403.* Address 2 .* answered 403"):
+        check_notifier(None, send_test=True)
 
 
 def test_a_notifier_can_be_a_block(make, listen, prefect):
