@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from datetime import timedelta
+from functools import cache, partial
 from itertools import islice
 from uuid import UUID
 
@@ -12,6 +13,8 @@ from prefect.client.schemas.objects import TERMINAL_STATES, FlowRun
 from prefect.exceptions import ObjectNotFound
 
 from prefect_pulse import clock
+from prefect_pulse.errors import InputError
+from prefect_pulse.ledger import decisions
 from prefect_pulse.settings import settings
 from prefect_pulse.tasks.prefect_api import PAGE, PULSE_FLOWS, flow_runs, pages
 
@@ -21,14 +24,32 @@ MOST_AT_A_TIME = 300
 
 def prune(workflow_ids: Collection[str], deployments: Collection[UUID]) -> None:
     """Only runs of Pulse's flows for these workflows, each with its subflows, logs and artifacts."""
-
-    def is_own(run: FlowRun) -> bool:
-        # A command's own run has no deployment, and an old run's may have been deleted since.
-        return run.deployment_id in deployments or str(run.parameters.get("workflow")) in workflow_ids
-
     with get_client(sync_client=True) as client:
+        exists = cache(partial(_exists, client))
+
+        def is_own(run: FlowRun) -> bool:
+            # A command's own run has no deployment, and an old run's may have been deleted since.
+            if run.deployment_id in deployments or str(run.parameters.get("workflow")) in workflow_ids:
+                return True
+            return not exists(run.deployment_id) and _answered_for(run) in workflow_ids
+
         for run in list(islice(filter(is_own, _old_runs(client)), MOST_AT_A_TIME)):
             _delete(client, run)
+
+
+def _exists(client: SyncPrefectClient, deployment_id: UUID | None) -> bool:
+    with suppress(ObjectNotFound):
+        return bool(deployment_id and client.read_deployment(deployment_id))
+    return False
+
+
+def _answered_for(run: FlowRun) -> str | None:
+    """An answer's run names only a decision. One that was asked after the run merely has the same number."""
+    try:
+        decision = decisions.get(str(run.parameters.get("decision")))
+    except InputError:
+        return None
+    return decision.workflow_id if run.created and decision.asked_at <= run.created else None
 
 
 def _old_runs(client: SyncPrefectClient) -> Iterator[FlowRun]:
