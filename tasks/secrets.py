@@ -20,7 +20,8 @@ from prefect_pulse.workflow.privacy import Privacy
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH_STRING|DATABASE_URL", re.IGNORECASE)
 _WARY_NAME = re.compile(r"PASS|PWD|PIN|AUTH|DSN|HOOK|PRIVATE|SALT|SESSION|COOKIE|SIGN", re.IGNORECASE)
 _PLAIN_VALUE = re.compile(r"(?:https?://)?[a-z][a-z_./ -]{0,60}|[A-Z][a-z ]{0,30}|\d{1,5}")
-_SETTING = re.compile(r"""^(?:export\s+)?[\w.-]+ *= *["']?(.*?)["']?(?: +#.*)?\s*$""", re.MULTILINE)
+# A value's end is looked for only where a run of blanks begins, or each blank would have the rest of its run read.
+_SETTING = re.compile(r"""^(?:export\s+)?[\w.-]+ *= *+["']?(.*?)["']?(?:(?<! ) +#.*|(?<!\s)\s*)$""", re.MULTILINE)
 _NAMED = re.compile(r"""(?:key|token|secret|passw(?:or)?d)["']?(?:: *| +)["']?([^\s"',]+)""", re.IGNORECASE)
 _TOKEN = re.compile(r"(?=[\w+/=.-]{0,100}\d)(?=[\w+/=.-]{0,100}[A-Za-z]{2})[\w+/=.-]{16,}")
 TOOL_FOLDERS = re.compile(r"\.git|\.?venv|\.tox|node_modules|__pycache__|\.\w+_cache|site-packages")
