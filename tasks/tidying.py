@@ -6,17 +6,18 @@ from prefect_pulse.errors import PulseError
 from prefect_pulse.ledger import changes, leases, whereabouts, workflows
 from prefect_pulse.settings import home
 from prefect_pulse.tasks import backup, files
-from prefect_pulse.tasks.sandbox.scratch import remove_abandoned
+from prefect_pulse.tasks.sandbox.scratch import desks, remove_abandoned
 
 
 def tidy_up() -> None:
     """Scratch copies go first, since the rest may need the room. What fails is tried again the next time."""
-    remove_abandoned(home())
-    remove_abandoned(files.journal())
+    for place in (home(), desks(), files.journal()):
+        remove_abandoned(place)
     for workflow_id in filter(whereabouts.is_here, backup.workflows_with_unfinished()):
         with suppress(PulseError):
             backup.clear_up_after(workflows.open_by_id(workflow_id))
-    for workflow_id in changes.workflows_with_unfinished():
+    # Only its own home's journal has what a workflow's write is rolled back with.
+    for workflow_id in filter(whereabouts.is_here, changes.workflows_with_unfinished()):
         if not (leases.live(leases.folder_lease(workflow_id)) or workflows.is_gone(workflow_id)):
             with suppress(PulseError), files.turn_on(workflow_id):
                 pass  # Taking a turn rolls the write back.

@@ -11,13 +11,13 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from prefect_pulse.errors import InputError, PulseError
 from prefect_pulse.tasks.process import describe_exit, run_command
 from prefect_pulse.tasks.sandbox import inside, limits
 from prefect_pulse.tasks.sandbox.hosts import parse
 from prefect_pulse.tasks.sandbox.leftovers import remove_traps
+from prefect_pulse.tasks.sandbox.scratch import desks, spare_folder
 from prefect_pulse.tasks.sandbox.surroundings import surroundings, written_files
 from prefect_pulse.tasks.sandbox.transcript import Transcript
 from prefect_pulse.wording import one_line
@@ -47,8 +47,7 @@ class Sandbox:
     ) -> str | None:
         """As `run_command`: hands the output to `feed`, and returns what went wrong, or None for exit 0."""
         transcript = Transcript(feed)
-        with TemporaryDirectory(prefix="pulse-sandbox-") as name, ExitStack() as network:
-            desk = Path(name)  # Pulse's own files for this run, out of the command's reach
+        with spare_folder(desks()) as desk, ExitStack() as network:  # The desk is out of the command's reach.
             names, proxied = self._open_network(desk, transcript, network)
             _write_arguments(desk / "arguments", self._arguments(command, proxied | dict(variables), names, desk))
             trouble = self._run_watched(command, seconds, desk, transcript)
@@ -108,9 +107,9 @@ def why_unavailable() -> str | None:
         return "It needs Linux, and this is macOS. To have one, run Pulse in a Linux virtual machine."
     if not shutil.which("bwrap"):
         return "bubblewrap is not installed. Run `sudo apt install bubblewrap` or `sudo dnf install bubblewrap`."
-    with TemporaryDirectory(prefix="pulse-sandbox-") as folder:
+    with spare_folder(desks()) as folder:
         try:
-            trouble = Sandbox(Path(folder), Path(folder)).run("true", {}, 60, lambda _: None)
+            trouble = Sandbox(folder, folder).run("true", {}, 60, lambda _: None)
         except DidNotStart as error:
             return f"{error} {_remedy(str(error))}"
     return trouble and f"A trial command in the sandbox {trouble}."

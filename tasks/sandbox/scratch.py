@@ -49,12 +49,18 @@ class Scratch:
 
 
 @contextmanager
-def spare_folder() -> Iterator[Path]:
+def spare_folder(within: Path | None = None) -> Iterator[Path]:
     with (
         leases.held(leases.own_lease("scratch")) as holder,
-        TemporaryDirectory(prefix=scratch_name(holder), dir=home()) as path,
+        TemporaryDirectory(prefix=scratch_name(holder), dir=within or home()) as path,
     ):
         yield Path(path).resolve()
+
+
+def desks() -> Path:
+    """Where each running sandbox has a spare folder for Pulse's own files, such as the step's variables."""
+    (place := home() / "sandboxes").mkdir(exist_ok=True)
+    return place
 
 
 def scratch_name(holder: str) -> str:

@@ -14,7 +14,8 @@ from prefect_pulse.errors import InputError
 from prefect_pulse.tasks.process import environment, run_command
 from prefect_pulse.tasks.sandbox import limits, mounts
 from prefect_pulse.tasks.sandbox.isolation import DidNotStart, Sandbox, why_unavailable
-from prefect_pulse.tasks.sandbox.scratch import Scratch
+from prefect_pulse.tasks.sandbox.scratch import Scratch, desks
+from prefect_pulse.tasks.tidying import tidy_up
 from tests.sandboxed import needs_sandbox, python, run, sandbox_in, write
 from tests.waiting import eventually
 
@@ -181,7 +182,7 @@ def test_nothing_that_a_command_started_outlives_it(box, end, trouble):
     assert running(mark) == []
 
 
-def test_it_dies_with_pulse(box, tmp_path):
+def test_it_dies_with_pulse_and_only_then_are_its_files_cleared_up(box, home, tmp_path):
     mark = uuid4().hex
     code = (
         "import os, pathlib; from prefect_pulse.tasks.sandbox.isolation import Sandbox;"
@@ -190,7 +191,12 @@ def test_it_dies_with_pulse(box, tmp_path):
     variables = os.environ | {"COMMAND": f"touch up; sleep 600; : {mark}", "TMPDIR": str(tmp_path)}
     with subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path, env=variables) as pulse:
         eventually((box.copy / "up").exists)
-        assert running(mark)
+        tidy_up()
+        was_running, in_use = running(mark), list(home.rglob("arguments"))
         pulse.send_signal(signal.SIGKILL)
 
     eventually(lambda: not running(mark))
+    assert was_running
+    assert [file.exists() for file in in_use] == [True]
+    tidy_up()
+    assert (list(desks().iterdir()), sorted(tmp_path.iterdir())) == ([], [box.copy, box.origin])
