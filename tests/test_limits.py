@@ -3,22 +3,32 @@
 import gzip
 import io
 import json
+import os
 import resource
+import shutil
+import signal
+import socket
 import sys
 import tarfile
 import threading
 import tracemalloc
 from contextlib import suppress
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import repeat
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
+import httpx
 import pytest
 from openpyxl import Workbook
 
+from prefect_pulse.app.web import credentials
 from prefect_pulse.errors import Refused
 from prefect_pulse.ledger import outbox, runs
 from prefect_pulse.tasks.backup import LEDGER, MANIFEST, back_up
+from tests.postgres import free_port
+from tests.sandboxed import needs_sandbox, python
 from tests.scripted_model import call, finish
 from tests.tasks.test_backup import entries
 from tests.tasks.test_research import HTML, LOCAL, REPLIES, site  # noqa: F401 - a fixture
@@ -31,12 +41,17 @@ HUGE = 100_000 * MB
 
 
 @pytest.fixture
-def capped(spawn, monkeypatch):
-    """Runs a command, and gives its exit code and its words."""
+def start_capped(spawn, monkeypatch):
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
+    return partial(spawn, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP)))
+
+
+@pytest.fixture
+def capped(start_capped):
+    """Runs a command, and gives its exit code and its words."""
 
     def run(*arguments):
-        process = spawn(*arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP)))
+        process = start_capped(*arguments)
         said = process.communicate()[0]
         assert "Traceback" not in said
         assert "MemoryError" not in said
@@ -223,6 +238,76 @@ def test_a_model_may_prepare_1_mb_have_1_gb_copied_and_read_a_page_at_a_time(mak
     assert "at most 1 MB" in prepared
     assert "over 1 GB" in copied
     assert read.endswith("more bytes: offset=16000]")
+
+
+def test_a_backup_may_have_100_000_files(make, prefect, capped):
+    (many := make().folder / "many").mkdir()
+    for number in range(100_000):
+        (many / str(number)).touch()
+
+    assert capped("run", "news")[0] == 0
+
+    assert "holds over 100,000 files. Look in many/" in outbox.alarms("news")[0].title
+    shutil.rmtree(many)
+
+
+@pytest.mark.parametrize("effects", ["none", "outward"], ids=["in a copy", "in the folder"])
+def test_50_mb_of_an_extra_runs_output_are_kept_smallest_first(make, prefect, capped, model, effects):
+    sizes = {"small": MB, "medium": 48 * MB, "large": 49 * MB, "huge": 2 * CAP}
+    command = "mkdir -p out; " + "; ".join(f"truncate -s {size} out/{name}" for name, size in sizes.items())
+    step = {"id": "work", "run": command, "outputs": ["out"], "effects": effects}
+    news = make([step], pulse={"autonomy": {"run": "auto", "outward": "auto"}})
+    model.will([call("execute_step", step="work", why="To see.")], [finish()])
+
+    capped("now", news.id)
+
+    kept = {file.name: file.stat().st_size for file in news.folder.glob("pulse/work/runs/r1/out/*")}
+    assert kept == {"small": MB, "medium": 48 * MB}, model.tool_replies
+
+
+@needs_sandbox
+def test_a_command_in_the_sandbox_is_stopped_at_each_of_its_limits(make, cli, prefect, capped, model):
+    hog = python("import time; held = b'x' * 300_000_000; time.sleep(600)")
+    with socket.create_server(("127.0.0.1", 0), backlog=300) as host:
+        address = host.getsockname()
+        connects = f"import socket; held = [socket.create_connection({address}) for _ in range(257)]; held[-1].recv(1)"
+        commands = {
+            "limit of 20 MB of output": "yes",
+            "limit of 256 processes": "for n in $(seq 300); do sleep 600 & done; wait",
+            "limit of 2 GB of memory": f"for n in $(seq 7); do {hog} & done; wait",
+            "limit of 1 GB of files written": "truncate -s 600MB one two; sleep 600",
+            "/tmp and home hold 500 MB each": "head -c 501MB /dev/zero > /tmp/big",
+            "limit of 256 at once": python(connects),
+        }
+        make([{"id": "work", "run": "false", "effects": "none", "hosts": [f"127.0.0.1:{address[1]}"]}])
+        cli("record", "news", "work", "--exit", "1")
+        model.will([call("try_command", step="work", command=it) for it in commands.values()], [finish()])
+
+        capped("fix", "news")
+
+    replies = model.tool_replies[: len(commands)]
+    assert [reply for words, reply in zip(commands, replies, strict=True) if words not in reply] == []
+
+
+def test_a_requests_body_may_hold_4_mb_and_a_log_64_mb(make, prefect, start_capped):
+    make(pulse={"enabled": False})
+    service = start_capped("serve", "--port", port := free_port(), start_new_session=True)
+    reporter = {"Authorization": f"Bearer {credentials.token('reporter')}", "Content-Type": "application/json"}
+
+    def status(path, size, **headers):
+        url = f"http://127.0.0.1:{port}/api/workflows/news/{path}"
+        return httpx.post(
+            url, content=repeat(b" " * MB, size // MB), headers=reporter | headers, timeout=60
+        ).status_code
+
+    try:
+        assert any("Serving" in line for line in service.stdout)
+        for path in ("fast-requests", "runs?step=work&exit=0"):
+            assert status(path, 2 * CAP) == status(path, 2 * CAP, **{"Content-Length": str(2 * CAP)}) == 413
+        assert status("runs?step=work&exit=0", 64 * MB) == 201
+    finally:
+        os.killpg(service.pid, signal.SIGKILL)
+    assert runs.last("news").ref == "r1"
 
 
 def test_a_metrics_url_may_send_10_mb_however_well_it_is_packed(make, prefect, capped):
