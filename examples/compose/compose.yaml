@@ -1,4 +1,5 @@
-# UNTESTED: this file has never been run. The same set-up is tested as plain processes; see docs/scale-out.md.
+# UNTESTED: this file passes `docker compose config`, but has never been run. The same set-up is tested as plain
+# processes; see docs/scale-out.md. Repairs need leave to make user namespaces in the workers; see docs/sandbox.md.
 #
 #   printf 'DATABASE_PASSWORD=%s\nPREFECT_PASSWORD=%s\n' $(openssl rand -hex 16) $(openssl rand -hex 16) > .env
 #   touch pulse.env                     # PULSE_MODEL, its key, and your steps' secrets
@@ -7,11 +8,14 @@
 #   docker compose exec pulse pulse deploy /workflows/digest --pool pulse
 #   docker compose exec pulse pulse login
 
+name: pulse
+
 x-pulse: &pulse
   build:
     context: ../..
     dockerfile: examples/compose/Dockerfile
   init: true
+  stop_grace_period: 15m # pulse serve waits for the runs under way.
   restart: unless-stopped
   env_file: pulse.env
   environment:
