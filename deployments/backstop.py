@@ -7,6 +7,7 @@ from typing import Any
 from uuid import UUID
 
 from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.objects import FlowRun
 from prefect.client.schemas.responses import DeploymentResponse
 
 from prefect_pulse import clock
@@ -22,6 +23,8 @@ from prefect_pulse.workflow.deployments import ANSWER, FIX, PASS, RUN, FlowName,
 from prefect_pulse.workflow.folder import Workflow
 
 AUTOMATIC = {"automatic": True}
+_ROUNDING = timedelta(seconds=1)
+"""A schedule has whole seconds."""
 
 
 class Backstop:
@@ -32,6 +35,8 @@ class Backstop:
         self._deployment = cache(partial(deployment_of, client, workflow_id=workflow.id))
         self.times: list[tuple[datetime, UUID | None]] = []
         """When there will next be something to check, and on which deployment."""
+        self.false_starts: list[list[FlowRun]] = []
+        """For each thing that is overdue, the flow runs that were to see to it and have failed."""
 
     def the_pass(self) -> None:
         block = self._workflow.config.pulse
@@ -82,6 +87,8 @@ class Backstop:
         if deployment and is_paused(deployment, slug):
             return False
         self._check_again(flow, self._now)
+        if flow != FIX:  # A fix run may fail and be wanted again.
+            self.false_starts.append(self._ended_as(["CRASHED", "FAILED"], flow, parameters, due - _ROUNDING))
         turn = {RUN: leases.folder_lease, PASS: leases.review_lease, FIX: leases.review_lease}.get(flow)
         is_busy = turn is not None and leases.live(turn(self._workflow.id))
         if deployment and not is_busy and not self._is_on_its_way(deployment, parameters):
@@ -96,16 +103,22 @@ class Backstop:
 
     def _cancelled(self, flow: FlowName, parameters: dict[str, Any], since: datetime) -> list[datetime]:
         """The times of the runs that were cancelled in Prefect, which is how an owner skips an upcoming one."""
+        cancelled = self._ended_as(["CANCELLED", "CANCELLING"], flow, parameters, since)
+        return [run.expected_start_time or since for run in cancelled]
+
+    def _ended_as(
+        self, states: list[str], flow: FlowName, parameters: dict[str, Any], since: datetime
+    ) -> list[FlowRun]:
         deployment = self._deployment(flow)
         if deployment is None:
             return []
-        cancelled = flow_runs(
+        ended = flow_runs(
             self._client,
             deployment_id={"any_": [deployment.id]},
-            state={"type": {"any_": ["CANCELLED", "CANCELLING"]}},
+            state={"type": {"any_": states}},
             expected_start_time={"after_": since, "before_": self._now},
         )
-        return [run.expected_start_time or since for run in cancelled if parameters.items() <= run.parameters.items()]
+        return [run for run in ended if parameters.items() <= run.parameters.items()]
 
     def _is_on_its_way(self, deployment: DeploymentResponse, parameters: dict[str, Any]) -> bool:
         unfinished = flow_runs(

@@ -52,7 +52,7 @@ class Fleet:
 
     def take_up(self, workflow_id: str) -> bool:
         """Registers it. False if it is another machine's."""
-        if not whereabouts.claim(workflow_id):
+        if not self._claim(workflow_id):
             if why := whereabouts.why_not_served(workflow_id):
                 logging.getLogger(__name__).warning(why)
             with self._lock:
@@ -110,6 +110,14 @@ class Fleet:
 
     def prune(self) -> None:
         prune({*self._deployments, *whereabouts.forgotten()}, self._all_deployments())
+
+    def _claim(self, workflow_id: str) -> bool:
+        try:
+            return whereabouts.claim(workflow_id)
+        except Exception:
+            with self._lock:  # No round looks at one that was never claimed, so it counts as edited again.
+                self._files = {**self._files, workflow_id: ()}
+            raise
 
     def _all_deployments(self) -> set[UUID]:
         with self._lock:

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from prefect.client.orchestration import get_client
 
 from prefect_pulse import clock
+from prefect_pulse.deployments import stalls
 from prefect_pulse.deployments.backstop import Backstop
 from prefect_pulse.deployments.deploy import (
     Deployed,
@@ -63,6 +64,7 @@ def reconcile(workflow_id: str) -> Ahead:
             backstop.normal_runs()
             backstop.answers()
             backstop.a_fix_run()
+            stalls.report_false_starts(workflow_id, backstop.false_starts)
         expected = [(at, None) for at in expected_by(workflow)]
         return Ahead([*backstop.times, *expected], set(watched_by(client, workflow)))
 

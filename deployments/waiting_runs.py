@@ -3,7 +3,7 @@
 import time
 
 from prefect.client.orchestration import SyncPrefectClient
-from prefect.client.schemas.objects import FlowRun
+from prefect.client.schemas.objects import FlowRun, StateType
 from prefect.client.schemas.responses import SetStateStatus
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Pending, Scheduled
@@ -17,6 +17,8 @@ COPIED_WITHIN_SECONDS = 10
 def withdraw(client: SyncPrefectClient, run: FlowRun) -> bool:
     """Prefect lets only one make a run Pending, so a worker that takes it at this very moment keeps it."""
     try:
+        if client.read_flow_run(run.id).state_type != StateType.SCHEDULED:
+            return False  # Prefect would make one that has ended Pending too, and then it would run twice.
         if is_ours := client.set_flow_run_state(run.id, Pending()).status == SetStateStatus.ACCEPT:
             client.delete_flow_run(run.id)
     except ObjectNotFound:
@@ -35,6 +37,7 @@ def requeue(client: SyncPrefectClient, run: FlowRun) -> None:
             tags=run.tags,
             job_variables=run.job_variables,
             idempotency_key=run.idempotency_key,
+            parent_task_run_id=run.parent_task_run_id,
         )
 
 

@@ -1,5 +1,6 @@
 """Making Prefect's schedules match the ledger's. A pause that the owner has set in Prefect is left as it is."""
 
+import socket
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -9,10 +10,13 @@ from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.actions import DeploymentScheduleCreate, DeploymentUpdate
 from prefect.client.schemas.responses import DeploymentResponse
 from prefect.client.schemas.schedules import CronSchedule, RRuleSchedule
+from prefect.context import FlowRunContext
 from prefect.states import Scheduled
 
 from prefect_pulse import clock
-from prefect_pulse.ledger import fixes, leases, timer, whereabouts, workflows
+from prefect_pulse.ledger import fixes, leases, marks, outbox, timer, whereabouts, workflows
+from prefect_pulse.ledger.database import writing
+from prefect_pulse.settings import home
 from prefect_pulse.tasks.prefect_api import named
 from prefect_pulse.wording import as_markdown, moment
 from prefect_pulse.workflow.deployments import FIX, PASS, FlowName, deployment_name, run_name
@@ -20,6 +24,7 @@ from prefect_pulse.workflow.deployments import FIX, PASS, FlowName, deployment_n
 OURS = "pulse-"
 """How Pulse's own schedules are named. Any other was added in Prefect by the owner."""
 TIMER = f"{OURS}timer"
+_ANOTHER_HOME = "another home"
 
 Wanted = Mapping[str, tuple[CronSchedule | RRuleSchedule, dict[str, Any]]]
 
@@ -42,6 +47,8 @@ def passes_are_paused(workflow_id: str) -> bool:
 def sync_timer(workflow_id: str) -> None:
     """One schedule, weekly from the next time, so that a pass which dies still recurs."""
     if not whereabouts.is_here(workflow_id):
+        if FlowRunContext.get():
+            _warn_of_this_home(workflow_id)
         return
     with get_client(sync_client=True) as client, leases.held(f"timer/{workflow_id}"):
         deployment = deployment_of(client, PASS, workflow_id)
@@ -60,6 +67,19 @@ def sync_timer(workflow_id: str) -> None:
         if is_new := deployment.description != description:
             client.update_deployment(deployment.id, DeploymentUpdate(description=description))
         sync_schedules(client, deployment, wanted, since, refill=is_new)
+
+
+def _warn_of_this_home(workflow_id: str) -> None:
+    """Once a month, since all looks well until the day that an undo or a backup is needed."""
+    with writing():
+        if marks.advance(workflow_id, _ANOTHER_HOME, f"{clock.now():%Y-%m}"):
+            outbox.post(
+                workflow_id,
+                _ANOTHER_HOME,
+                "A pass ran under another PULSE_HOME.",
+                f"It was {home()} on {socket.gethostname()}. Backups made there stay there, and so does what pulse "
+                "undo needs. Give every worker and command the PULSE_HOME of pulse serve.",
+            )
 
 
 def sync_schedules(

@@ -5,23 +5,22 @@ from uuid import uuid4
 from sqlmodel import col, select
 
 from prefect_pulse import clock
-from prefect_pulse.ledger import leases, marks, workflows
+from prefect_pulse.ledger import marks, workflows
 from prefect_pulse.ledger.database import is_shared, reading, writing
 from prefect_pulse.ledger.tables import Mark, Registration
 from prefect_pulse.settings import home
 
-_LAST_SEEN_ON = "machine"
 _KEPT_BY = "home"
 _REDEPLOYED = "redeployed"
 
 
 def is_here(workflow_id: str) -> bool:
-    """A folder that cannot be found has gone only if this is where it was last seen. Otherwise it is elsewhere."""
+    """A folder that cannot be found has gone only if this home had it at that path. Otherwise it is elsewhere."""
     if not is_shared():
         return True
     if _is_another_homes(workflow_id):
         return False
-    return not workflows.is_gone(workflow_id) or marks.get(workflow_id, _LAST_SEEN_ON) == leases.this_machine()
+    return not workflows.is_gone(workflow_id) or marks.get(workflow_id, _KEPT_BY) == _own_claim(workflow_id)
 
 
 def why_not_served(workflow_id: str) -> str | None:
@@ -48,8 +47,13 @@ def bring_here(workflow_id: str) -> None:
     """Takes it from any other home, which only the owner's command may do."""
     if is_shared():
         with writing():
-            marks.advance(workflow_id, _LAST_SEEN_ON, leases.this_machine())
-            marks.advance(workflow_id, _KEPT_BY, f"{_this_home()} {workflows.registration(workflow_id).folder}")
+            if _is_another_homes(workflow_id):
+                note_redeployed(workflow_id)  # So the other's service lets go of it at once.
+            marks.advance(workflow_id, _KEPT_BY, _own_claim(workflow_id))
+
+
+def _own_claim(workflow_id: str) -> str:
+    return f"{_this_home()} {workflows.registration(workflow_id).folder}"
 
 
 def _is_another_homes(workflow_id: str) -> bool:

@@ -7,18 +7,22 @@ import time_machine
 from prefect import flow
 from prefect.artifacts import create_markdown_artifact
 from prefect.client.schemas.filters import ArtifactFilter
-from prefect.states import Cancelled, Completed, Pending, Running
+from prefect.states import Cancelled, Completed, Crashed, Pending, Running
 
 from prefect_pulse import clock
 from prefect_pulse.deployments import pools, rounds
 from prefect_pulse.deployments.fleet import Fleet
 from prefect_pulse.deployments.reconcile import reconcile, register
+from prefect_pulse.flows.apply_answer import apply_answer
 from prefect_pulse.flows.pulse_pass import pulse_pass
-from prefect_pulse.ledger import leases, outbox, runs, timer, whereabouts
+from prefect_pulse.ledger import changes, leases, outbox, runs, timer, whereabouts
+from prefect_pulse.ledger.database import Unavailable
+from prefect_pulse.ledger.tables import Change
 from prefect_pulse.tasks.liveness import STARTING
 from prefect_pulse.tasks.prefect_api import flow_runs, with_subflows
+from prefect_pulse.tasks.tidying import tidy_up
 from prefect_pulse.tasks.timer import sync_timer
-from tests.deployments.test_serve import FAILS
+from tests.deployments.test_serve import FAILS, overdue
 
 pytestmark = pytest.mark.slow
 
@@ -99,6 +103,38 @@ def test_a_run_that_no_worker_takes_raises_one_alarm_until_it_is_taken(make, at_
     assert [it.id for it in alarms_after(17)] == [alarm.id]
     prefect.set_flow_run_state(waiting.id, Pending())
     assert alarms_after(18) == []
+
+
+def test_flow_runs_that_die_before_they_begin_raise_one_alarm_until_one_works(make, pulse, prefect, deployed, name):
+    overdue(make(id=name))
+    register(name)
+
+    def alarms_after_a_crash():
+        prefect.create_flow_run_from_deployment(deployed["pass"].id, parameters={"automatic": True}, state=Crashed())
+        reconcile(name)
+        return outbox.alarms(name)
+
+    assert alarms_after_a_crash() == []
+    [alarm] = alarms_after_a_crash()
+    assert "fail before they begin" in alarm.title
+    assert [it.id for it in alarms_after_a_crash()] == [alarm.id]
+    pulse_pass(name, automatic=True)
+    reconcile(name)
+    assert outbox.alarms(name) == []
+
+
+def test_a_workflow_is_taken_up_though_the_ledger_was_away_at_the_first_try(make, prefect, deployed, name, monkeypatch):
+    def away(_):
+        raise Unavailable("It is restarting.")
+
+    make(id=name)
+    fleet = Fleet()
+    with monkeypatch.context() as outage:
+        outage.setattr(whereabouts, "claim", away)
+        with pytest.raises(Unavailable):
+            one_round(fleet)
+
+    assert (one_round(fleet), fleet.to_run("pulse-run")) == ([name], {deployed["run"].id})
 
 
 def test_upcoming_runs_are_named_for_what_they_are(make, deployed, name):
@@ -188,6 +224,29 @@ def test_a_forgotten_workflows_old_runs_are_pruned_and_not_an_owners_that_name_i
     assert [run.deployment_id for run in flow_runs(prefect, id={"any_": made})] == [theirs]
 
 
+def test_old_answers_are_pruned_with_no_deployment_too_but_not_another_ledgers(make, pulse, prefect, deployed, name):
+    def answer_run(deployment_id, decision="d1"):
+        return prefect.create_flow_run_from_deployment(
+            deployment_id, parameters={"decision": decision}, state=Completed()
+        ).id
+
+    make(id=name, soul="## Rules\n- Be brief.")
+    register(name)
+    own, another_ledgers = deployed["answer"].id, prefect.create_deployment(deployed["answer"].flow_id, f"{name}-2")
+    theirs = prefect.create_deployment(prefect.create_flow_from_name(name), "nightly")
+    kept = {answer_run(own)}  # There is no d1 yet, so nothing will show whose this was.
+    pulse("now", name)
+    kept |= {answer_run(another_ledgers), answer_run(theirs), answer_run(own, "d99")}
+    old = {answer_run(own), prefect.create_flow_run(apply_answer, parameters={"decision": "d1"}, state=Completed()).id}
+    prefect.delete_deployment(theirs)
+    assert pulse("forget", name).code == 0
+
+    with time_machine.travel(clock.now() + timedelta(days=31)):
+        Fleet().prune()
+
+    assert {run.id for run in flow_runs(prefect, id={"any_": [*old, *kept]})} == kept
+
+
 def test_another_machines_workflow_is_left_alone_and_one_that_has_gone_from_here_is_not(
     postgres, make, at_rest, deployed, name, tmp_path, monkeypatch
 ):
@@ -198,12 +257,14 @@ def test_another_machines_workflow_is_left_alone_and_one_that_has_gone_from_here
     news.folder.rename(tmp_path / "out-of-sight")
 
     with monkeypatch.context() as elsewhere:
-        elsewhere.setattr(leases, "_process_table", lambda: "another")
+        elsewhere.setenv("PULSE_HOME", str(tmp_path / "second"))
+        elsewhere.setenv("PULSE_DATABASE_URL", postgres)
         assert one_round(Fleet()) == []
         sync_timer(name)
         assert (outbox.workflows_with_due(), outbox.alarms(name)) == ([], [])
         assert [len(deployed[it].schedules) for it in ("pass", "run")] == [1, 1]
 
+    monkeypatch.setattr(leases, "_process_table", lambda: "of a container that was started again")
     one_round(here)
     assert [alarm.key for alarm in outbox.alarms(name)] == ["files"]
     assert [len(deployed[it].schedules) for it in ("pass", "run")] == [0, 0]
@@ -242,3 +303,30 @@ def test_a_folder_used_at_another_path_is_free_for_the_home_that_sees_it(postgre
     cli("status", folder.rename(tmp_path / "moved"))
 
     assert whereabouts.claim("news")
+
+
+def test_a_write_that_was_cut_off_is_left_to_the_home_that_has_its_journal(postgres, make, home, tmp_path, monkeypatch):
+    def unfinished_after_tidying(folder):
+        monkeypatch.setenv("PULSE_HOME", str(folder))
+        monkeypatch.setenv("PULSE_DATABASE_URL", postgres)
+        tidy_up()
+        return changes.workflows_with_unfinished()
+
+    whereabouts.claim(make().id)
+    changes.begin(Change(workflow_id="news", title="Took in the outputs of a run"))
+
+    assert (unfinished_after_tidying(tmp_path / "second"), unfinished_after_tidying(home)) == (["news"], [])
+
+
+def test_a_service_hears_at_once_that_a_workflow_was_taken_from_it(postgres, make, tmp_path, monkeypatch):
+    whereabouts.claim(make().id)
+    fleet = Fleet()
+    fleet.edited()
+    whereabouts.claim("news")
+    assert fleet.edited() == []
+
+    monkeypatch.setenv("PULSE_HOME", str(tmp_path / "second"))
+    monkeypatch.setenv("PULSE_DATABASE_URL", postgres)
+    whereabouts.bring_here("news")
+
+    assert fleet.edited() == ["news"]

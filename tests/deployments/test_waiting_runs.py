@@ -1,6 +1,7 @@
 """What becomes of a run that is waiting when its workflow changes pools."""
 
 import pytest
+from prefect import task
 from prefect.states import Completed, Pending
 
 from prefect_pulse.deployments import launch, pools, waiting_runs
@@ -25,15 +26,27 @@ def into_a_pool(name):
 
 def test_a_waiting_run_keeps_its_tags_and_variables_and_one_just_taken_is_not_copied(news, prefect, deployed, name):
     variables = {"env": {"REGION": "north"}}
-    prefect.create_flow_run_from_deployment(deployed["run"].id, tags=["urgent"], job_variables=variables)
+    caller = prefect.create_task_run(task(lambda: None), flow_run_id=None, dynamic_key=name).id
+    given = {"tags": ["urgent"], "job_variables": variables, "parent_task_run_id": caller}
+    prefect.create_flow_run_from_deployment(deployed["run"].id, **given)
 
     into_a_pool(name)
 
     [copy] = deployed.runs("run")
     assert (copy.work_pool_name, set(copy.tags), copy.job_variables) == (name, {"pulse", "urgent"}, variables)
+    assert copy.parent_task_run_id == caller
     prefect.set_flow_run_state(copy.id, Pending())
     waiting_runs.requeue(prefect, copy)
     assert [(run.id, run.state_name) for run in deployed.runs("run")] == [(copy.id, "Pending")]
+
+
+def test_a_run_that_has_ended_since_it_was_seen_waiting_is_not_run_again(news, prefect, deployed):
+    seen = prefect.create_flow_run_from_deployment(deployed["run"].id)
+    prefect.set_flow_run_state(seen.id, Completed())
+
+    waiting_runs.requeue(prefect, seen)
+
+    assert [(run.id, run.state_name) for run in deployed.runs("run")] == [(seen.id, "Completed")]
 
 
 def test_a_command_follows_its_run_into_a_pool_and_says_so_if_it_is_deleted(news, prefect, deployed, name, monkeypatch):

@@ -1,6 +1,7 @@
 """Stock process workers on a stock Prefect server, with its database and the ledger on PostgreSQL."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -17,12 +18,13 @@ from prefect.client.schemas.actions import WorkPoolCreate
 from prefect_pulse import clock
 from prefect_pulse.deployments.reconcile import register
 from prefect_pulse.ledger import charges, feedback, leases, passes, runs, timer, workflows
-from prefect_pulse.ledger.tables import Pass
+from prefect_pulse.ledger.tables import Change, Pass
 from prefect_pulse.tasks.prefect_api import has_ended, with_subflows
 from tests.deployments.conftest import Deployments
 from tests.deployments.test_serve import FAILS, ended, overdue, rows
 from tests.postgres import PASSWORD, free_port
 from tests.scripted_model import call, finish
+from tests.tasks.test_notify import Webhook, serving
 from tests.waiting import eventually
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("postgres")]
@@ -75,10 +77,10 @@ def shared_server(cluster, tmp_path_factory):
 
 
 @contextmanager
-def worker(pool):
+def worker(pool, **variables):
     """With one slot, so that two things at once need both workers."""
     options = ("--pool", pool, "-q", "pulse-runs", "-q", "pulse-reviews", "--prefetch-seconds", 0, "--limit", 1)
-    with running("worker", "start", *options, PREFECT_WORKER_QUERY_SECONDS="1") as process:
+    with running("worker", "start", *options, PREFECT_WORKER_QUERY_SECONDS="1", **variables) as process:
         yield process
 
 
@@ -162,6 +164,33 @@ def test_killing_a_worker_in_a_pass_loses_nothing(make, cli, serve, prefect, dep
     assert (news.folder / "counted").read_text() == "x\n"
     for flow_run_id in (runs.last(name).flow_run_id, passes.last(name).flow_run_id):
         assert prefect.read_flow_run(flow_run_id).work_pool_name == name, "the other worker took it"
+
+
+def test_a_worker_under_another_home_keeps_undo_and_backups_and_leaves_the_timer_and_notices_to_the_service(
+    make, cli, serve, deployed, model, name, home, tmp_path, monkeypatch
+):
+    news, other = make(id=name), tmp_path / "other-home"
+    feedback.give(name, "Write more about testing.")
+    cli("deploy", "--pool", name)
+    model.will([call("write_work", path="pulse/work/a.md", content=text) for text in ("First", "Second")], [finish()])
+
+    with serving(Webhook) as heard, serving(Webhook) as from_the_worker:
+        monkeypatch.setenv("PULSE_NOTIFY", heard.url)
+        serve(every=2)
+        with worker(name, PULSE_HOME=str(other), PULSE_NOTIFY=from_the_worker.url):
+            eventually(lambda: deployed["pass"].status == deployed["run"].status == "READY")
+            assert (cli("run", name).code, cli("now", name).code) == (0, 0)
+        at = timer.next_pulse(name, workflows.pulse_block(name).schedule).at
+        eventually(lambda: deployed.next_time("pass") == at)
+        eventually(lambda: any(f"It was {other} on" in body for _, body in heard.got))
+    assert from_the_worker.got == []
+
+    assert [len(list(it.glob(f"backups/{name}/*.tar.gz"))) for it in (home, other)] == [0, 1]
+    change = max(rows(Change), key=lambda row: row.id).ref
+    assert "earlier version of that file is not" in cli("undo", change).err
+    shutil.copytree(other / "journal", home / "journal", dirs_exist_ok=True)
+    assert cli("undo", change).code == 0
+    assert (news.folder / "pulse/work/a.md").read_text() == "First"
 
 
 def test_with_no_worker_a_command_runs_its_flow_and_leaving_the_pool_takes_waiting_runs_along(
