@@ -88,6 +88,7 @@ READS: dict[str, Caller] = {
     "an issue": lambda it: Call(f"{{page}}/issues/{shop.break_down(it)[0].ref}"),
     "a change": lambda it: Call(f"{{page}}/changes/{shop.change(it)}"),
     "logging in": lambda _: Call(credentials.login_link("")),
+    "the time zones": _always("/zones"),
     "the page's script": _always("/static/htmx.min.js"),
     "API: its reference": _always("/api"),
     "API: its OpenAPI document": _always("/api/openapi.json"),
@@ -103,6 +104,7 @@ WRITES: dict[str, Caller] = {
     "the budget": lambda it: Call("{page}/settings/budget", {"per_pass": 2, "per_month": 20 + uuid4().int % 9999}),
     "Keep": lambda it: Call(f"{{page}}/keep/{shop.repair_in_force(it).ref}", {}),
     "Undo": lambda it: Call(f"{{page}}/undo/{shop.change(it)}", {}),
+    "logging out": _always("/logout", {}),
     "API: a run": _always("{api}/runs?step=send&exit=0", {}),
     "API: a value": lambda it: Call("{api}/metrics/orders/values", {"value": uuid4().int % 900}),
     "API: a fast request": _always("{api}/fast-requests", {"reason": "A sale began."}),
@@ -159,6 +161,8 @@ def _drain() -> None:
 def prepare(client: httpx.Client, caller: Caller, workflow: Workflow) -> Callable[[], httpx.Response]:
     client.cookies.clear()  # Logging in may have left one.
     method, path, body = request_of(caller, workflow)
+    if path == "/logout":
+        client.get(credentials.login_link(""))
     given = {"headers": {"Authorization": f"Bearer {credentials.token('owner')}"}}
     given |= {} if body is None else {"json" if path.startswith("/api") else "data": body}
 
