@@ -145,7 +145,7 @@ document.addEventListener("focusin", async ({ target }) => {
   target.select(); // The list shows only what matches the text, so typing should replace it.
   if (byId("zones").options.length) return;
   const reply = await fetch("/zones").catch(() => null);
-  if (reply?.ok) byId("zones").replaceChildren(...(await reply.text()).split("\n").map((zone) => new Option("", zone)));
+  if (reply?.ok) byId("zones").replaceChildren(...(await reply.text()).split("\n").map((zone) => new Option(zone, zone)));
 });
 
 window.addEventListener("hashchange", cardsMoved);
