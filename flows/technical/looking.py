@@ -9,7 +9,7 @@ from pydantic import Field
 from prefect_pulse.errors import Refused
 from prefect_pulse.flows.review import Review
 from prefect_pulse.flows.tools.folder import MOST_FILES, page_of
-from prefect_pulse.flows.tools.text import Title
+from prefect_pulse.flows.tools.text import Title, at_most
 from prefect_pulse.ledger import lookups, repairs
 from prefect_pulse.tasks.repair.bench import bench_for
 from prefect_pulse.tasks.repair.sources import get_from_host
@@ -52,7 +52,7 @@ def search_code(review: Review, step: str, text: Title) -> str:
     return "\n".join(islice(matches, MOST_MATCHES)) or "No line holds that."
 
 
-def try_command(review: Review, step: str, command: Annotated[str, Field(max_length=8000)]) -> str:
+def try_command(review: Review, step: str, command: Annotated[str, at_most(8000)]) -> str:
     """Run a shell command in a throwaway copy, with no secrets. Only a step with effects none reaches its hosts."""
     workflow = review.reread()
     found, _ = code_of(workflow, step)
@@ -65,7 +65,7 @@ def try_command(review: Review, step: str, command: Annotated[str, Field(max_len
     return f"It {result.verdict.reason or 'exited 0'}.\n{result.excerpt}"
 
 
-def fetch_host(review: Review, step: str, url: Annotated[str, Field(max_length=2000)]) -> str:
+def fetch_host(review: Review, step: str, url: Annotated[str, at_most(2000)]) -> str:
     """GET an address at one of a step's hosts, with no secret, to see what its data looks like now."""
     workflow = review.reread()
     found = workflow.plan.step(step)

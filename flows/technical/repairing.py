@@ -12,7 +12,7 @@ from prefect_pulse.flows.review import Review
 from prefect_pulse.flows.technical.ending import issue_named
 from prefect_pulse.flows.technical.first_aid import retry
 from prefect_pulse.flows.technical.looking import code_of
-from prefect_pulse.flows.tools.text import Sentences
+from prefect_pulse.flows.tools.text import Sentences, at_most
 from prefect_pulse.ledger import issues, repairs, reviews, runs
 from prefect_pulse.ledger.tables import Issue, Repair
 from prefect_pulse.policy.actions import EditFile, MarkDeployed, Option, Question, WritePatch, WriteWork
@@ -37,7 +37,7 @@ def repair(
     issue: str,
     summary: Sentences,
     edits: Annotated[list[Edit], Field(min_length=1, max_length=20)],
-    test: Annotated[str, Field(max_length=MAX_PATCH_CHARACTERS)] | None = None,
+    test: Annotated[str, at_most(MAX_PATCH_CHARACTERS)] | None = None,
     untested: bool = False,
     doubt: Sentences | None = None,
 ) -> str:

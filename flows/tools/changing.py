@@ -3,17 +3,15 @@
 import json
 from typing import Annotated, Any
 
-from pydantic import Field
-
 from prefect_pulse.errors import Refused
 from prefect_pulse.flows.actions import attempt
 from prefect_pulse.flows.review import Review
-from prefect_pulse.flows.tools.text import Sentences, Title
+from prefect_pulse.flows.tools.text import Sentences, Title, at_most
 from prefect_pulse.policy.actions import CallTool, EditFile
 
 MAX_ARGUMENTS = 10_000
 
-Passage = Annotated[str, Field(max_length=4000)]
+Passage = Annotated[str, at_most(4000)]
 
 
 def change_workflow(review: Review, path: str, old: Passage, new: Passage, why: Sentences) -> str:

@@ -16,6 +16,7 @@ from pydantic_ai.exceptions import (
     AgentRunError,
     ModelAuthenticationError,
     ModelContextWindowExceededError,
+    ModelHTTPError,
     ModelNotFoundError,
     ModelQuotaExceededError,
     ToolFailed,
@@ -43,7 +44,7 @@ _GREETING_SECONDS = 60
 _ALARM = "model"
 # pydantic-ai gives the start of such a reply as if it were the whole.
 _CUT_SHORT = {
-    "length": f"at the limit of {MAX_OUTPUT_TOKENS:,} tokens. Ask for less, or split the work",
+    "length": f"at the limit of {MAX_OUTPUT_TOKENS:,} tokens, or where its context is full. Ask for less",
     "content_filter": "by the provider's content filter",
     "error": "by an error at the provider",
 }
@@ -125,7 +126,14 @@ def _in_plain_words(model: Model, seconds: float, redact: Callable[[str], str]) 
     except TimeoutError:
         raise PulseError(f"The model's turn was stopped at its time limit of {duration(seconds)}.") from None
     except (AgentRunError, RuntimeError) as error:
-        raise PulseError(f"The model's turn failed: {one_line(redact(str(error)), 300)}") from None
+        raise PulseError(f"The model's turn failed: {one_line(redact(_words_of(error)), 300)}") from None
+
+
+def _words_of(error: Exception) -> str:
+    match error:
+        case ModelHTTPError(body={"message": str(said)} | {"error": {"message": str(said)}}):
+            return f"{said} ({error.status_code}) {error.hint or ''}"
+    return str(error)
 
 
 async def _run(agent: Agent[None, str], brief: str, turn: Turn, limits: UsageLimits) -> str:

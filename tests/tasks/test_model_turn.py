@@ -71,6 +71,7 @@ def test_half_a_reply_is_not_taken_for_the_whole(news, model, monkeypatch, reaso
     ("answer", "why"),
     [
         ((400, "application/json", json.dumps({"error": {"code": "context_length_exceeded"}})), "a larger context"),
+        ((400, "application/json", json.dumps({"error": {"message": "No room", "n_ctx": 2}})), r": No room \(400\)$"),
         ((200, "text/html", "<h1>Sign in to this network</h1>"), "The model's turn failed"),
         ((200, "application/json", "{}"), "The model's turn failed"),
     ],
