@@ -19,7 +19,7 @@ import numpy as np
 
 from prefect_pulse.metrics.breakdown import break_down
 from prefect_pulse.metrics.effect import judge_effect, smallest_lift
-from prefect_pulse.metrics.lift import SETTINGS, Floats, Settings
+from prefect_pulse.metrics.lift import TUNING, Floats, Tuning
 from prefect_pulse.metrics.observation import Observation
 from prefect_pulse.workflow.metric import Direction, Kind, Metric
 from tests.real_data import DATA
@@ -32,7 +32,7 @@ LIFTS = {
     "+50%": np.full(DAYS, 0.5),
     "+50% burst": 0.5 * _FADING / _FADING.mean(),
 }
-CANDIDATES = [Settings(*each) for each in product((1.85, 2.0, 2.15, 2.3), (0.4, 0.8), (2.0, 4.0))]
+CANDIDATES = [Tuning(*each) for each in product((1.85, 2.0, 2.15, 2.3), (0.4, 0.8), (2.0, 4.0))]
 TUNED_PLACEBOS = 0.04
 """What tuning allows, to leave a margin under 5%."""
 
@@ -104,9 +104,9 @@ def made_up_placebos(name: str, history: int, days: int, direction: Direction, t
     return sum(judge_effect(each, since, days, direction=direction).verdict == "worked" for each in series) / trials
 
 
-def pulse(trial: Trial, settings: Settings = SETTINGS, direction: Direction = "increase", days: int = DAYS) -> bool:
+def pulse(trial: Trial, tuning: Tuning = TUNING, direction: Direction = "increase", days: int = DAYS) -> bool:
     _, kind, values = trial.series
-    return judge_effect(values, trial.since, days, kind, direction, settings=settings).verdict == "worked"
+    return judge_effect(values, trial.since, days, kind, direction, tuning=tuning).verdict == "worked"
 
 
 def welch(trial: Trial) -> bool:
@@ -138,19 +138,19 @@ def score(method: Method, cases: Sequence[Sequence[Trial]]) -> Floats:
     return np.array([[method(trial) for trial in row] for row in cases], dtype=float)
 
 
-def best(scores: Mapping[Settings, Floats], among: Floats | slice = slice(None)) -> Settings:
-    rates = {settings: table[among].mean(axis=0) for settings, table in scores.items()}
+def best(scores: Mapping[Tuning, Floats], among: Floats | slice = slice(None)) -> Tuning:
+    rates = {tuning: table[among].mean(axis=0) for tuning, table in scores.items()}
     return max(rates, key=lambda each: (-max(rates[each][0], TUNED_PLACEBOS), rates[each][1] + rates[each][2]))
 
 
-def left_out(tuning: Sequence[Trial], cases: Sequence[Sequence[Trial]]) -> dict[str, Floats]:
+def left_out(trials: Sequence[Trial], cases: Sequence[Sequence[Trial]]) -> dict[str, Floats]:
     """Each source's scores, with the settings that did best on the other sources."""
-    practice, sources = planted(tuning), np.array([trial.series.source for trial in tuning])
-    scores = {each: score(partial(pulse, settings=each), [row[:3] for row in practice]) for each in CANDIDATES}
-    print(f"Tuned on every source: {best(scores)}. Shipped: {SETTINGS}.\n")
+    practice, sources = planted(trials), np.array([trial.series.source for trial in trials])
+    scores = {each: score(partial(pulse, tuning=each), [row[:3] for row in practice]) for each in CANDIDATES}
+    print(f"Tuned on every source: {best(scores)}. Shipped: {TUNING}.\n")
     return {
         source: score(
-            partial(pulse, settings=best(scores, sources != source)),
+            partial(pulse, tuning=best(scores, sources != source)),
             [row for row in cases if row[0].series.source == source],
         )
         for source in dict.fromkeys(sources.tolist())

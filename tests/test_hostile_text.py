@@ -4,7 +4,7 @@ import pytest
 
 from prefect_pulse.metrics.exports.reading import read_export
 from prefect_pulse.policy.concerns import TRACEBACK, gist
-from prefect_pulse.workflow.metric import Reading
+from prefect_pulse.workflow.metric import ExportOptions
 from prefect_pulse.workflow.plan import Step
 from prefect_pulse.workflow.suggestions import suggest_for
 from tests.tasks.test_evidence import read
@@ -37,4 +37,4 @@ def test_a_command_that_repeats_itself_for_a_megabyte_is_scanned(tmp_path):
 def test_a_long_ruled_line_above_a_table_is_passed_over(tmp_path):
     (tmp_path / "export.csv").write_text("-" * 5000 + "\nDate,N\n2024-03-13,5\n")
 
-    assert read_export(tmp_path / "export.csv", Reading(), "flow").rows == 1
+    assert read_export(tmp_path / "export.csv", ExportOptions(), "flow").rows == 1

@@ -4,7 +4,7 @@ from pathlib import Path
 from prefect_pulse.app.cli.arguments import DecimalMark, Json, typed_date
 from prefect_pulse.app.cli.terminal import heading, show, show_json
 from prefect_pulse.metrics.series import daily
-from prefect_pulse.workflow.metric import DateOrder, Direction, Kind, Reading
+from prefect_pulse.workflow.metric import DateOrder, Direction, ExportOptions, Kind
 
 
 def effect(
@@ -38,7 +38,7 @@ def effect(
     from prefect_pulse.metrics.exports.reading import read_export
 
     start = typed_date(since)
-    reading = Reading(column=column, date_column=date_column, date_order=date_order, decimal=decimal)
+    reading = ExportOptions(column=column, date_column=date_column, date_order=date_order, decimal=decimal)
     export = read_export(file, reading, kind)
     found = judge_effect(daily(export.observations, kind), start, days, kind, direction)
     if json or not sys.stdout.isatty():

@@ -19,7 +19,7 @@ from prefect_pulse.metrics.series import daily
 from prefect_pulse.tasks.sampling import require_shareable
 from prefect_pulse.wording import count, listing, one_line
 from prefect_pulse.workflow.folder import Workflow
-from prefect_pulse.workflow.metric import DateOrder, FileSource, Kind, Metric, Reading
+from prefect_pulse.workflow.metric import DateOrder, ExportOptions, FileSource, Kind, Metric
 
 DAYS_SHOWN = 14
 
@@ -69,7 +69,7 @@ def import_file(
         "labels": label,
     }
     usual = known.source.model_dump(exclude={"file"}) if known and isinstance(known.source, FileSource) else {}
-    reading = Reading.model_validate(usual | {name: value for name, value in given.items() if value})
+    reading = ExportOptions.model_validate(usual | {name: value for name, value in given.items() if value})
     kind = known.kind if known else kind or "flow"
     if reading.labels:
         require_shareable(workflow, file)

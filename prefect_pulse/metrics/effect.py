@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple, get_args
 from pydantic import BaseModel, ConfigDict
 
 from prefect_pulse.errors import InputError
-from prefect_pulse.metrics.lift import SETTINGS, Forecast, Lift, Rows, Settings
+from prefect_pulse.metrics.lift import TUNING, DatedValues, Forecast, Lift, Tuning
 from prefect_pulse.wording import count, figure, one_line, suggest
 from prefect_pulse.workflow.dates import parse_date
 from prefect_pulse.workflow.metric import Direction, Kind
@@ -51,7 +51,7 @@ def judge_effect(
     direction: Direction = "increase",
     today: date | None = None,
     *,
-    settings: Settings = SETTINGS,
+    tuning: Tuning = TUNING,
 ) -> Effect:
     """The verdict on the `days` days that start at `since`.
 
@@ -67,7 +67,7 @@ def judge_effect(
         return Effect(verdict="too_early", reason=reason)
     if lack := series.lack_of_history() or series.lack_in_window():
         return Effect(verdict="unclear", reason=lack)
-    lift = Forecast(series.history, series.window.days, settings).compare(series.window.values)
+    lift = Forecast(series.history, series.window.days, tuning).compare(series.window.values)
     verdict = _verdict(lift, direction)
     estimate, low, high = lift.relative or (None, None, None)
     reason = f"Over {count(days, 'day')}, {_figures(lift, kind)}: {_meaning(verdict, direction)}."
@@ -87,7 +87,7 @@ def smallest_lift(
     if series.lack_of_history() or days < series.step:
         return None
     coming = [start + row * days // series.usual_rows for row in range(series.usual_rows)]
-    rise, fall = Forecast(series.history, coming, SETTINGS).smallest_changes()
+    rise, fall = Forecast(series.history, coming, TUNING).smallest_changes()
     return fall if direction == "decrease" else rise
 
 
@@ -126,8 +126,8 @@ def _meaning(verdict: Verdict, direction: Direction) -> str:
 class _Series(NamedTuple):
     """The values before a window and in it, with a level turned into its gain a day. Days are ordinals."""
 
-    history: Rows
-    window: Rows
+    history: DatedValues
+    window: DatedValues
     start: int
     days: int
     known_days: int
@@ -146,7 +146,7 @@ class _Series(NamedTuple):
         if kind == "level":
             rows = [(day, (total - earlier) / (day - before)) for (before, earlier), (day, total) in pairwise(rows)]
         when, amounts, split = [day for day, _ in rows], [value for _, value in rows], bisect_left(rows, (start,))
-        history, window = Rows(when[:split], amounts[:split]), Rows(when[split:], amounts[split:])
+        history, window = DatedValues(when[:split], amounts[:split]), DatedValues(when[split:], amounts[split:])
         return cls(history, window, start, days, max(known_days, 0), latest, step)
 
     @property

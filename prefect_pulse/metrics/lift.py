@@ -18,13 +18,13 @@ _RHYTHM_ROWS = 84
 _TUNED_ROWS = 14
 
 
-class Rows(NamedTuple):
+class DatedValues(NamedTuple):
     days: Sequence[int]
     """As ordinals."""
     values: Sequence[float]
 
 
-class Settings(NamedTuple):
+class Tuning(NamedTuple):
     """What benchmarks/effects.py tunes."""
 
     caution: float = 2.0
@@ -35,7 +35,7 @@ class Settings(NamedTuple):
     """The half-life of the baseline, in rows."""
 
 
-SETTINGS = Settings()
+TUNING = Tuning()
 
 
 class Lift(NamedTuple):
@@ -63,22 +63,22 @@ class _Look(NamedTuple):
 class Forecast:
     """What history says of the coming days. The work is done on a log-like scale, with the weekly rhythm taken out."""
 
-    def __init__(self, history: Rows, coming: Sequence[int], settings: Settings) -> None:
+    def __init__(self, history: DatedValues, coming: Sequence[int], tuning: Tuning) -> None:
         values, weekdays = np.array(history.values, dtype=float), np.array(history.days) % 7
         self._rows, length = len(coming), len(coming) / _TUNED_ROWS
         # A short window is at the mercy of one spike, and a long one has had few tries.
-        self._caution = settings.caution * max(length**-0.3, length**0.15)
+        self._caution = tuning.caution * max(length**-0.3, length**0.15)
         self._never_negative, self._counts = bool(values.min() >= 0), bool((values % 1 == 0).all())
         self._size = float(np.abs(values[-28:]).mean() or np.abs(values).mean() or 1)
         # Logarithms make too much of zeros and changes of sign, so the more of those, the more linear the scale.
         # A long window needs the opposite, or steady growth would look like a run of ever larger lifts.
         awkward = float(np.mean(values[-max(56, 2 * self._rows) :] * np.sign(_median(values)) <= 0))
-        self._knee = self._size * (settings.knee / max(1, length) ** 2 + 2 * awkward)
+        self._knee = self._size * (tuning.knee / max(1, length) ** 2 + 2 * awkward)
         scaled = np.arcsinh(values / self._knee)
         rhythm = _rhythm(scaled, weekdays)
         self._past, self._rhythm = scaled - rhythm[weekdays], rhythm[np.array(coming) % 7]
         self._noise = _recent_mean(np.abs(np.diff(self._past)), 60)
-        self._recent = _baselines(self._past, settings.memory)
+        self._recent = _baselines(self._past, tuning.memory)
         self._gaps = _median(_trailing(self._past, 55)) - self._recent
         self._whole = self._look(fading=0, noise=0.4)
         self._opening = self._look(fading=7, noise=0.3)

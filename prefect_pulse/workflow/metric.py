@@ -12,7 +12,7 @@ Direction = Literal["increase", "decrease", "maintain"]
 DateOrder = Literal["DMY", "MDY", "YMD"]
 
 
-class Reading(FileModel):
+class ExportOptions(FileModel):
     """The choices that a table can leave open. Pulse asks for one only when the file does not settle it."""
 
     column: str | None = None
@@ -27,7 +27,7 @@ class Reading(FileModel):
     """Columns that label each value, such as topic or channel."""
 
 
-class FileSource(Reading):
+class FileSource(ExportOptions):
     """A CSV or xlsx file, read again whenever it changes."""
 
     file: str

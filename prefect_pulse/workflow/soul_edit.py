@@ -12,7 +12,7 @@ from prefect_pulse.workflow.soul_markers import Marked, RuleKind, split_markers
 from prefect_pulse.workflow.soul_outline import INFORMAL, Entry, Outline, escape, read_outline, unescape
 from prefect_pulse.workflow.soul_titles import GoalSection, Section
 
-Contents = Counter[tuple[Section, Marked]]
+EntryCounts = Counter[tuple[Section, Marked]]
 
 _RULES: tuple[Section, ...] = ("rules",)
 _GOALS: tuple[Section, ...] = ("primary", "secondary", "success_criteria")
@@ -86,7 +86,7 @@ def _stamp(text: str, rule_text: str, today: date, words: str = "", kind: RuleKi
     for entry in _require(text, rule_text, _RULES):
         marked = Marked(words or entry.marked.text, kind or entry.marked.kind, today.isoformat())
         if marked.text.startswith(entry.lead_in):
-            expected = _contents(read_outline(text).entries) - _contents([entry]) + Counter([(entry.section, marked)])
+            expected = _counts(read_outline(text).entries) - _counts([entry]) + Counter([(entry.section, marked)])
             text = _first_that_holds(expected, _rewrites(text, entry, marked))
         else:
             text = _remove(text, entry)
@@ -113,11 +113,11 @@ def _remove_all(text: str, words: str, sections: tuple[Section, ...]) -> str:
 
 
 def _remove(text: str, entry: Entry) -> str:
-    expected = _contents(read_outline(text).entries) - _contents([entry])
+    expected = _counts(read_outline(text).entries) - _counts([entry])
     return _first_that_holds(expected, _removals(text, entry, expected))
 
 
-def _removals(text: str, entry: Entry, expected: Contents) -> Iterator[str]:
+def _removals(text: str, entry: Entry, expected: EntryCounts) -> Iterator[str]:
     block = entry.block
     yield (rest := _cut(text, block))
     # What is left of its line may be needed, as a heading or to keep its neighbours apart.
@@ -136,7 +136,7 @@ def _cut(text: str, block: Block) -> str:
 
 def _add(text: str, section: Section, marked: Marked) -> str:
     outline = read_outline(text)
-    expected = _contents(outline.entries) + Counter([(section, marked)])
+    expected = _counts(outline.entries) + Counter([(section, marked)])
     line = str(marked._replace(text=escape(marked.text)))
     return _first_that_holds(expected, _insertions(text, outline, section, line))
 
@@ -186,12 +186,12 @@ def _append(text: str, lines: list[str]) -> str:
     return text + gap + ending.join(lines) + ending
 
 
-def _contents(entries: Iterable[Entry]) -> Contents:
+def _counts(entries: Iterable[Entry]) -> EntryCounts:
     return Counter((entry.section, entry.marked) for entry in entries)
 
 
-def _first_that_holds(expected: Contents, candidates: Iterable[str]) -> str:
+def _first_that_holds(expected: EntryCounts, candidates: Iterable[str]) -> str:
     for candidate in candidates:
-        if _contents(read_outline(candidate).entries) == expected:
+        if _counts(read_outline(candidate).entries) == expected:
             return candidate
     raise InputError("soul.md: this change would alter how the lines around it read. Make it by hand.")

@@ -10,7 +10,7 @@ from prefect_pulse.errors import InputError
 from prefect_pulse.metrics.exports.reading import read_export
 from prefect_pulse.metrics.exports.sheets import MAX_BYTES
 from prefect_pulse.metrics.observation import Observation
-from prefect_pulse.workflow.metric import Reading
+from prefect_pulse.workflow.metric import ExportOptions
 
 TWO_DAYS = {"2024-03-13": 5, "2024-03-14": 7}
 
@@ -24,7 +24,7 @@ def path(tmp_path):
 def read(path):
     def read(text, kind="flow", names=(), encoding="utf-8", **choices):
         path.write_bytes(text.encode(encoding))
-        return by_day(read_export(path, Reading(**choices), kind, names))
+        return by_day(read_export(path, ExportOptions(**choices), kind, names))
 
     return read
 
@@ -181,7 +181,7 @@ def test_a_level_with_no_times_follows_the_direction_of_the_file(read):
 
 def test_labels_keep_values_apart(path):
     path.write_text("Date,Topic,Via,N\n2024-03-13,go,,1\n2024-03-13,c,web,2\n2024-03-13,go ,,4\n")
-    assert read_export(path, Reading(labels=["via", "topic"]), "flow").observations == [
+    assert read_export(path, ExportOptions(labels=["via", "topic"]), "flow").observations == [
         Observation(date(2024, 3, 13), 2, (("topic", "c"), ("via", "web"))),
         Observation(date(2024, 3, 13), 5, (("topic", "go"),)),
     ]
@@ -235,16 +235,16 @@ def test_a_table_that_cannot_be_trusted_is_refused_with_the_cause(read, text, ch
 def test_a_binary_file_is_refused(path, content, message):
     path.write_bytes(content)
     with pytest.raises(InputError, match=message):
-        read_export(path, Reading(), "flow")
+        read_export(path, ExportOptions(), "flow")
 
 
 def test_a_missing_or_oversized_file_is_refused(path):
     with pytest.raises(InputError, match="no such file"):
-        read_export(path, Reading(), "flow")
+        read_export(path, ExportOptions(), "flow")
     with path.open("wb") as file:
         file.truncate(MAX_BYTES + 1)
     with pytest.raises(InputError, match="200 MB"):
-        read_export(path, Reading(), "flow")
+        read_export(path, ExportOptions(), "flow")
 
 
 def test_a_workbook_is_read_from_its_typed_cells_across_sheets(tmp_path):
@@ -256,12 +256,12 @@ def test_a_workbook_is_read_from_its_typed_cells_across_sheets(tmp_path):
             sheet.append(row)
     path = tmp_path / "export.xlsx"
     workbook.save(path)
-    assert by_day(read_export(path, Reading(decimal=","), "flow")) == {"2024-03-01": 1.234, "2024-04-02": 0}
+    assert by_day(read_export(path, ExportOptions(decimal=","), "flow")) == {"2024-03-01": 1.234, "2024-04-02": 0}
 
     sheet.append([None, date(2024, 4, 3), "#DIV/0!"])
     workbook.save(path)
     with pytest.raises(InputError, match='sheet "April", line 4: "#DIV/0!"'):
-        read_export(path, Reading(), "flow")
+        read_export(path, ExportOptions(), "flow")
 
 
 def test_more_rows_on_the_same_days_take_no_more_memory(path):
@@ -269,7 +269,7 @@ def test_more_rows_on_the_same_days_take_no_more_memory(path):
         lines = (f"{date(2024, 1, 1) + timedelta(row % 9)},{row % 7},{'x' * 500}\n" for row in range(rows))
         path.write_text("Date,N,Note\n" + "".join(lines))
         tracemalloc.start()
-        assert read_export(path, Reading(), "flow").rows == rows
+        assert read_export(path, ExportOptions(), "flow").rows == rows
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         return most
@@ -302,7 +302,7 @@ def test_any_jumble_is_read_in_order_or_refused(tmp_path_factory, rows):
     path = tmp_path_factory.getbasetemp() / "jumble.csv"
     path.write_text("\n".join(map(";".join, rows)), encoding="utf-8")
     try:
-        days = [each.day for each in read_export(path, Reading(), "level").observations]
+        days = [each.day for each in read_export(path, ExportOptions(), "level").observations]
     except InputError:
         return
     assert days

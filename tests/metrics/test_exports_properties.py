@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from prefect_pulse.errors import InputError
 from prefect_pulse.metrics.exports.numbers import parse_number
 from prefect_pulse.metrics.exports.reading import read_export
-from prefect_pulse.workflow.metric import Reading
+from prefect_pulse.workflow.metric import ExportOptions
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 
@@ -66,7 +66,7 @@ def test_a_table_is_read_back_however_it_is_saved(tmp_path_factory, values, form
     csv.writer(text := io.StringIO(), **dialect).writerows(top + [[row[index] for index in order] for row in rows])
     (path := tmp_path_factory.getbasetemp() / "saved.csv").write_bytes(text.getvalue().encode(encoding))
 
-    found = read_export(path, Reading(column="Sales", labels=["Topic"], date_order=FORMATS[form]), "flow")
+    found = read_export(path, ExportOptions(column="Sales", labels=["Topic"], date_order=FORMATS[form]), "flow")
 
     assert {(it.day, it.labels[0][1]): it.value for it in found.observations} == {
         key: float(amount) for key, amount in values.items()
@@ -81,7 +81,7 @@ def test_dates_in_an_unstated_order_are_read_right_or_asked_about(tmp_path_facto
     path.write_text("Date,N\n" + "".join(f"{day:{form}},1\n" for day in days))
 
     try:
-        read = [it.day for it in read_export(path, Reading(), "flow").observations]
+        read = [it.day for it in read_export(path, ExportOptions(), "flow").observations]
     except InputError as error:
         read = days if "--date-order" in str(error) else error
     assert read == days
@@ -113,7 +113,9 @@ def test_anything_in_a_date_column_is_read_or_refused(tmp_path_factory, cells, i
     path.write_text("# 20240101-20240301\nMonth;N\n" + "".join(f"{cell};1\n" for cell in cells), encoding="utf-8")
 
     with suppress(InputError):
-        assert read_export(path, Reading(column="N", date_column="Month" if is_named else None), "level").observations
+        assert read_export(
+            path, ExportOptions(column="N", date_column="Month" if is_named else None), "level"
+        ).observations
 
 
 def test_padding_colours_and_line_breaks_do_not_make_two_labels_of_one(tmp_path):
@@ -121,6 +123,6 @@ def test_padding_colours_and_line_breaks_do_not_make_two_labels_of_one(tmp_path)
     text = "Date,Topic,N\n" + "".join(f'2024-03-13,"{topic}",1\n' for topic in topics * 2 + ["big cats"] * 20)
     (tmp_path / "export.csv").write_text(text, encoding="utf-8")
 
-    [found] = read_export(tmp_path / "export.csv", Reading(labels=["Topic"]), "flow").observations
+    [found] = read_export(tmp_path / "export.csv", ExportOptions(labels=["Topic"]), "flow").observations
 
     assert (found.labels, found.value) == ((("Topic", "big cats"),), 28)

@@ -11,7 +11,7 @@ from openpyxl import Workbook
 
 from prefect_pulse.errors import InputError
 from prefect_pulse.metrics.exports.reading import read_export
-from prefect_pulse.workflow.metric import Reading
+from prefect_pulse.workflow.metric import ExportOptions
 
 SHEET = "xl/worksheets/sheet2.xml"
 
@@ -34,7 +34,7 @@ def read(folder, parts, column="CTR"):
     with ZipFile(folder / "export.xlsx", "w") as file:
         for name, content in parts.items():
             file.writestr(name, content)
-    return [it.value for it in read_export(folder / "export.xlsx", Reading(column=column), "rate").observations]
+    return [it.value for it in read_export(folder / "export.xlsx", ExportOptions(column=column), "rate").observations]
 
 
 @pytest.mark.parametrize("number_format", ["0%", "0.00%", "0.0 %;[Red]-0.0 %"])

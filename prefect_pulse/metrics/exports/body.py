@@ -7,13 +7,13 @@ from datetime import date
 from typing import NamedTuple
 
 from prefect_pulse.errors import InputError
-from prefect_pulse.metrics.exports.choices import option
 from prefect_pulse.metrics.exports.columns import Columns
 from prefect_pulse.metrics.exports.dates import is_date, is_range, seconds_into_day, without_clock
 from prefect_pulse.metrics.exports.numbers import MISSING, read_number
-from prefect_pulse.metrics.exports.sheets import Row
+from prefect_pulse.metrics.exports.options import option
+from prefect_pulse.metrics.exports.sheets import SheetRow
 from prefect_pulse.metrics.exports.tables import is_comment, trimmed
-from prefect_pulse.metrics.exports.tally import Tally, fold
+from prefect_pulse.metrics.exports.tally import DayTally, fold
 from prefect_pulse.metrics.exports.values import ValueColumn
 from prefect_pulse.metrics.exports.vocabulary import TOTAL
 from prefect_pulse.metrics.observation import Labels
@@ -44,7 +44,7 @@ def _label(cell: str) -> str:
     return " ".join(printable(unicodedata.normalize("NFC", cell)).split())
 
 
-class Body:
+class TableBody:
     """Rows are tallied under their dates as written, since only the whole column shows how to read those."""
 
     def __init__(self, columns: Columns, values: ValueColumn, kind: Kind) -> None:
@@ -52,14 +52,14 @@ class Body:
         self.places: dict[str, str] = {}
         """Where each distinct date first stands."""
         self.rows = 0
-        self._tallies: dict[tuple[str, bool, tuple[str, ...]], Tally] = {}
+        self._tallies: dict[tuple[str, bool, tuple[str, ...]], DayTally] = {}
         # Among single days, a range is the total of them.
         dates = columns.table.values(columns.date)
         self._has_ranges = sum(map(is_range, dates)) * 2 >= len(dates)
         self._above: list[_Stray] = []
         self._below: list[_Stray] = []
 
-    def read(self, rows: Iterator[Row]) -> None:
+    def read(self, rows: Iterator[SheetRow]) -> None:
         columns, places, width, after_gap = self.columns, self.places, len(self.columns.table.headings), False
         for line, cells in rows:
             cells += [""] * (width - len(cells))
@@ -83,7 +83,7 @@ class Body:
 
     def values(self, days: dict[str, date], redact: Callable[[str], str]) -> dict[tuple[date, Labels], float]:
         itemised = {day for day, is_subtotal, _ in self._tallies if not is_subtotal}
-        tallies: dict[tuple[date, Labels], Tally] = {}
+        tallies: dict[tuple[date, Labels], DayTally] = {}
         for (day, is_subtotal, cells), tally in self._tallies.items():
             if not (is_subtotal and day in itemised):
                 texts = (redact(_label(cell)) for cell in cells)
@@ -97,7 +97,7 @@ class Body:
         value = self._values.read(self.columns, line, cells, text)
         seconds = seconds_into_day(when) if self._kind == "level" and when != day else 0
         labels = tuple(map(cells.__getitem__, self.columns.labels.values()))
-        fold(self._tallies, (day, not _SUBTOTALS.isdisjoint(cells), labels), Tally(value, 1, seconds, value, value))
+        fold(self._tallies, (day, not _SUBTOTALS.isdisjoint(cells), labels), DayTally(value, 1, seconds, value, value))
         self.rows += 1
 
     def _require_well_formed(self, line: int, cells: list[str], width: int) -> None:

@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 from prefect_pulse.errors import InputError
 from prefect_pulse.metrics.exports import vocabulary as words
-from prefect_pulse.metrics.exports.choices import Choice, option
 from prefect_pulse.metrics.exports.counted_dates import Rewrite, offsets, serial
 from prefect_pulse.metrics.exports.dates import is_date
 from prefect_pulse.metrics.exports.numbers import is_currency, read_number
-from prefect_pulse.metrics.exports.tables import Table
+from prefect_pulse.metrics.exports.options import OptionName, option
+from prefect_pulse.metrics.exports.tables import ExportTable
 from prefect_pulse.wording import clip, suggest
-from prefect_pulse.workflow.metric import Reading
+from prefect_pulse.workflow.metric import ExportOptions
 
 
 class Columns(NamedTuple):
     """Where one table keeps each thing."""
 
-    table: Table
+    table: ExportTable
     date: int
     rewrite: Rewrite | None
     value: int
@@ -35,38 +35,40 @@ class Columns(NamedTuple):
 
 
 class _Dated(NamedTuple):
-    table: Table
+    table: ExportTable
     dates: dict[int, Rewrite | None]
 
 
-def choose_columns(file: str, tables: Sequence[Table], reading: Reading, names: Sequence[str]) -> list[Columns]:
+def choose_columns(
+    file: str, tables: Sequence[ExportTable], options: ExportOptions, names: Sequence[str]
+) -> list[Columns]:
     """The columns of the first table that has the metric, and of the later ones that continue it."""
-    dated = _dated(file, tables, reading.date_column)
-    name = reading.column or _only_metric(file, dated, names)
+    dated = _dated(file, tables, options.date_column)
+    name = options.column or _only_metric(file, dated, names)
     holding = [(each, value) for each in dated if (value := each.table.find(name)) is not None]
     if not holding:
         raise _no_column(file, name, "column", _numeric_headings(dated), " beside a column of dates")
     # A report that has the metric by day as well as by week or month is read by day.
     holding.sort(key=lambda held: words.period_of(held[0].table.headings[min(held[0].dates)]) in ("week", "month"))
     first = _headings(holding[0][0])
-    return [_columns(each, value, reading) for each, value in holding if _headings(each) == first]
+    return [_columns(each, value, options) for each, value in holding if _headings(each) == first]
 
 
-def numeric_columns(table: Table) -> list[int]:
+def numeric_columns(table: ExportTable) -> list[int]:
     return [index for index in range(len(table.headings)) if _mostly(read_number, table.values(index))]
 
 
-def _columns(dated: _Dated, value: int, reading: Reading) -> Columns:
+def _columns(dated: _Dated, value: int, options: ExportOptions) -> Columns:
     table, labels = dated.table, {}
     date = _only_date(dated, value)
-    for name in sorted(reading.labels):
+    for name in sorted(options.labels):
         if (index := table.find(name)) is None:
             raise _no_column(table.sheet.name, name, "labels", table.headings)
         labels[name] = index
     return Columns(table, date, dated.dates[date], value, labels, _currency_of(table, value))
 
 
-def _dated(file: str, tables: Sequence[Table], chosen: str | None) -> list[_Dated]:
+def _dated(file: str, tables: Sequence[ExportTable], chosen: str | None) -> list[_Dated]:
     if chosen and tables and all(table.find(chosen) is None for table in tables):
         raise _no_column(file, chosen, "date_column", [heading for table in tables for heading in table.headings])
     if dated := [_Dated(table, dates) for table in tables if (dates := _date_columns(table, chosen))]:
@@ -80,7 +82,7 @@ def _dated(file: str, tables: Sequence[Table], chosen: str | None) -> list[_Date
     )
 
 
-def _date_columns(table: Table, chosen: str | None) -> dict[int, Rewrite | None]:
+def _date_columns(table: ExportTable, chosen: str | None) -> dict[int, Rewrite | None]:
     named = [index for index, heading in enumerate(table.headings) if words.is_date_word(heading)]
     candidates = [index for index in range(len(table.headings)) if not chosen or index == table.find(chosen)]
     samples = {index: list(dict.fromkeys(table.values(index)))[:12] for index in candidates}
@@ -127,7 +129,7 @@ def _only_metric(file: str, dated: Sequence[_Dated], names: Sequence[str]) -> st
     return matching[0]
 
 
-def _currency_of(table: Table, value: int) -> int | None:
+def _currency_of(table: ExportTable, value: int) -> int | None:
     """The column that says which currency a column of money is in."""
     heading = table.headings[value]
     has_cents = any(re.search(r"[.,]\d\d$", cell) for cell in table.values(value))
@@ -161,10 +163,10 @@ def _numeric_headings(dated: Sequence[_Dated]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _no_column(file: str, name: str, choice: Choice, known: Sequence[str], where: str = "") -> InputError:
-    return InputError(f'{file} has no column "{name}"{where}. {suggest(name, known)} Set it with {option(choice)}.')
+def _no_column(file: str, name: str, remedy: OptionName, known: Sequence[str], where: str = "") -> InputError:
+    return InputError(f'{file} has no column "{name}"{where}. {suggest(name, known)} Set it with {option(remedy)}.')
 
 
-def _several(file: str, what: str, choice: Choice, headings: Sequence[str]) -> InputError:
+def _several(file: str, what: str, remedy: OptionName, headings: Sequence[str]) -> InputError:
     listed = clip(", ".join(f'"{heading}"' for heading in headings), 600)
-    return InputError(f"{file} has several columns of {what}: {listed}. Choose one with {option(choice)}.")
+    return InputError(f"{file} has several columns of {what}: {listed}. Choose one with {option(remedy)}.")

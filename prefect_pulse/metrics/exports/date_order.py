@@ -5,9 +5,9 @@ from datetime import date
 from itertools import pairwise
 
 from prefect_pulse.errors import InputError
-from prefect_pulse.metrics.exports.choices import option
 from prefect_pulse.metrics.exports.dates import ORDERS, Spelling, spell
 from prefect_pulse.metrics.exports.month_names import shared_language
+from prefect_pulse.metrics.exports.options import option
 from prefect_pulse.metrics.exports.vocabulary import period_of
 from prefect_pulse.workflow.metric import DateOrder
 

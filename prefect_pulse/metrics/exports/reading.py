@@ -7,14 +7,14 @@ from functools import cache
 from pathlib import Path
 
 from prefect_pulse.errors import InputError
-from prefect_pulse.metrics.exports.body import Body
+from prefect_pulse.metrics.exports.body import TableBody
 from prefect_pulse.metrics.exports.columns import choose_columns
 from prefect_pulse.metrics.exports.date_order import read_days
 from prefect_pulse.metrics.exports.sheets import read_sheets
 from prefect_pulse.metrics.exports.tables import bodies, find_tables
 from prefect_pulse.metrics.exports.values import ValueColumn
 from prefect_pulse.metrics.observation import Labels, Observation
-from prefect_pulse.workflow.metric import Kind, Reading
+from prefect_pulse.workflow.metric import ExportOptions, Kind
 
 
 @dataclass(frozen=True)
@@ -28,30 +28,30 @@ class Export:
 
 
 def read_export(
-    path: Path, reading: Reading, kind: Kind, names: Sequence[str] = (), redact: Callable[[str], str] = str
+    path: Path, options: ExportOptions, kind: Kind, names: Sequence[str] = (), redact: Callable[[str], str] = str
 ) -> Export:
-    """Where `reading` names no column, take the only one with numbers, or the one called by one of `names`.
+    """Where `options` names no column, take the only one with numbers, or the one called by one of `names`.
 
     Labels pass through `redact` before rows are folded, so those that it makes alike count together.
     """
-    wanted = reading.column or ""
+    wanted = options.column or ""
     tables = [table for sheet in read_sheets(path, wanted) for table in find_tables(sheet, wanted)]
-    parts = choose_columns(path.name, tables, reading, names)
+    parts = choose_columns(path.name, tables, options, names)
     column, date_column = parts[0].value_heading, parts[0].date_heading
 
-    values = ValueColumn(parts, reading.decimal)
-    read = [Body(columns, values, kind) for columns in parts]
+    values = ValueColumn(parts, options.decimal)
+    read = [TableBody(columns, values, kind) for columns in parts]
     for body, (_, rows) in zip(read, bodies([columns.table for columns in parts]), strict=True):
         body.read(rows)
     if not any(body.rows for body in read):
         raise InputError(f'{path.name} has no values in "{column}". Export a period that has some.')
 
     places = {text: place for body in read for text, place in body.places.items()}
-    days = read_days(places, date_column, reading.date_order)
+    days = read_days(places, date_column, options.date_order)
     return Export(_observations(read, days, cache(redact)), column, date_column, sum(body.rows for body in read))
 
 
-def _observations(read: Sequence[Body], days: dict[str, date], redact: Callable[[str], str]) -> list[Observation]:
+def _observations(read: Sequence[TableBody], days: dict[str, date], redact: Callable[[str], str]) -> list[Observation]:
     """Tables that continue one another may overlap, as long as they agree."""
     merged: dict[tuple[date, Labels], float] = {}
     for body in read:

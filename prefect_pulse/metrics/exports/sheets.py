@@ -28,13 +28,13 @@ _ENCODINGS = (
     "cp932 euc_jp gb18030 cp949 cp950"
 )
 
-Row = tuple[int, list[str]]
+SheetRow = tuple[int, list[str]]
 """A line number and its cells."""
 
 
 class Sheet(NamedTuple):
     name: str
-    rows: Callable[[], Iterator[Row]]
+    rows: Callable[[], Iterator[SheetRow]]
     """Starts from the top each time, so that no caller has to keep the rows."""
 
     def place(self, line: int) -> str:
@@ -108,7 +108,7 @@ def _separator(text: str, is_header: Callable[[list[str]], bool]) -> str:
     return max("\t;|,", key=fit)
 
 
-def _csv_rows(path: Path, encoding: str, separator: str) -> Iterator[Row]:
+def _csv_rows(path: Path, encoding: str, separator: str) -> Iterator[SheetRow]:
     with path.open(encoding=encoding, newline="") as file:
         reader = csv.reader(_lines(file), delimiter=separator, skipinitialspace=True, strict=True)
         line = 1
@@ -133,7 +133,7 @@ def _lines(file: TextIO) -> Iterator[str]:
 def _workbook(path: Path) -> list[Sheet]:
     from prefect_pulse.metrics.exports.workbook import read_workbook
 
-    def numbered(rows: Callable[[], Iterator[list[str]]]) -> Iterator[Row]:
+    def numbered(rows: Callable[[], Iterator[list[str]]]) -> Iterator[SheetRow]:
         return enumerate(rows(), 1)
 
     return [

@@ -10,7 +10,7 @@ from itertools import dropwhile, groupby, takewhile
 
 from prefect_pulse.metrics.exports.dates import is_date, spell
 from prefect_pulse.metrics.exports.numbers import MISSING, read_number
-from prefect_pulse.metrics.exports.sheets import Row, Sheet
+from prefect_pulse.metrics.exports.sheets import Sheet, SheetRow
 from prefect_pulse.metrics.exports.vocabulary import DATE, is_date_word, period_of, plain
 
 _SAMPLE_ROWS = 200
@@ -18,9 +18,9 @@ _has_digit = re.compile(r"\d").search
 
 
 @dataclass
-class Table:
+class ExportTable:
     sheet: Sheet
-    header: Row
+    header: SheetRow
     """Line 0 and no cells, where the table has none."""
     sample: list[list[str]]
     """Its first rows."""
@@ -56,11 +56,11 @@ class _Block:
     """The lines from one possible header to the next."""
 
     covered: list[date]
-    sample: list[Row] = field(default_factory=list)
+    sample: list[SheetRow] = field(default_factory=list)
     end: int = 0
 
 
-def find_tables(sheet: Sheet, wanted: str) -> Iterator[Table]:
+def find_tables(sheet: Sheet, wanted: str) -> Iterator[ExportTable]:
     """Each table with rows. Where a header has several lines, the one with the `wanted` heading counts."""
     previous = None
     for block in _blocks(sheet):
@@ -70,11 +70,11 @@ def find_tables(sheet: Sheet, wanted: str) -> Iterator[Table]:
         if previous and sample and _is_note(header[1], sample[0], previous):
             header = (header[0], previous.header[1])
         if sample:
-            previous = Table(sheet, header, sample, block.end, block.covered)
+            previous = ExportTable(sheet, header, sample, block.end, block.covered)
             yield previous
 
 
-def bodies(tables: Sequence[Table]) -> Iterator[tuple[Table, Iterator[Row]]]:
+def bodies(tables: Sequence[ExportTable]) -> Iterator[tuple[ExportTable, Iterator[SheetRow]]]:
     """The rows under each table's header, from one reading of each sheet."""
     for sheet, on_sheet in groupby(tables, key=lambda table: table.sheet):
         rows = sheet.rows()
@@ -92,7 +92,7 @@ def trimmed(cell: str) -> str:
     return cell if (text := cell.strip()) == cell else text
 
 
-def _between(rows: Iterator[Row], header: int, end: int) -> Iterator[Row]:
+def _between(rows: Iterator[SheetRow], header: int, end: int) -> Iterator[SheetRow]:
     return takewhile(lambda row: row[0] < end, dropwhile(lambda row: row[0] <= header, rows))
 
 
@@ -147,12 +147,12 @@ def _is_record(cells: list[str]) -> bool:
     return numbers > 0 and not _is_header(cells) and (numbers > 1 or any(map(is_date, cells)))
 
 
-def _rank(row: Row, wanted: str) -> tuple[bool, bool, int, int]:
+def _rank(row: SheetRow, wanted: str) -> tuple[bool, bool, int, int]:
     line, cells = row
     return bool(wanted) and plain(wanted) in map(plain, cells), any(map(is_date_word, cells)), _filled(cells), line
 
 
-def _is_note(header: list[str], first: list[str], previous: Table) -> bool:
+def _is_note(header: list[str], first: list[str], previous: ExportTable) -> bool:
     """Whether what looked like a header is too poor a one, and the table above goes on below it."""
     goes_on = [*map(is_date, first)] == [*map(is_date, previous.sample[-1])]
     is_poor = _filled(header) < _filled(first) or any(map(is_date_word, previous.headings))

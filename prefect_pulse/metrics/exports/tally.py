@@ -10,7 +10,7 @@ Key = TypeVar("Key")
 
 
 @dataclass(slots=True)
-class Tally:
+class DayTally:
     total: Decimal
     count: int
     seconds: float
@@ -20,7 +20,7 @@ class Tally:
     bottom: Decimal
     """The last value in the file that has that time."""
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "DayTally") -> None:
         self.total += other.total
         self.count += other.count
         if other.seconds > self.seconds:
@@ -34,6 +34,6 @@ class Tally:
         return float(self.total / self.count if kind == "rate" else self.total)
 
 
-def fold(tallies: dict[Key, Tally], key: Key, tally: Tally) -> None:
+def fold(tallies: dict[Key, DayTally], key: Key, tally: DayTally) -> None:
     if (known := tallies.setdefault(key, tally)) is not tally:
         known.add(tally)

@@ -5,9 +5,9 @@ from decimal import Decimal
 from functools import cached_property
 
 from prefect_pulse.errors import InputError
-from prefect_pulse.metrics.exports.choices import option
 from prefect_pulse.metrics.exports.columns import Columns, numeric_columns
 from prefect_pulse.metrics.exports.numbers import Number, decimal_mark, read_number
+from prefect_pulse.metrics.exports.options import option
 from prefect_pulse.metrics.exports.tables import bodies, trimmed
 from prefect_pulse.metrics.exports.vocabulary import plain
 from prefect_pulse.wording import one_line

@@ -14,7 +14,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from prefect_pulse.errors import InputError
 from prefect_pulse.metrics.exports.numbers import Exact
-from prefect_pulse.metrics.exports.workbook_survey import Survey
+from prefect_pulse.metrics.exports.workbook_survey import WorkbookSurvey
 
 _DAMAGE = (CalamineError, BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ExpatError, LookupError, ValueError)
 
@@ -23,7 +23,7 @@ def read_workbook(path: Path) -> dict[str, Callable[[], Iterator[list[str]]]]:
     """The rows of each sheet that has any, from its first line."""
     try:
         with ZipFile(path) as parts:
-            percentages = Survey(parts, path.name).percentages()
+            percentages = WorkbookSurvey(parts, path.name).percentages()
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
             sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in workbook.sheet_names]
         return {sheet.name: partial(_rows, sheet, percentages[sheet.name]) for sheet in sheets if sheet.height}

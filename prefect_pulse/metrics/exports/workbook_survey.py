@@ -22,7 +22,7 @@ _LITERAL = re.compile(r'"[^"]*"|[\\_*].')
 Attributes = dict[str, str]
 
 
-class Survey:
+class WorkbookSurvey:
     def __init__(self, parts: ZipFile, file_name: str) -> None:
         self._parts, self._file_name = parts, file_name
         self._names = {name.replace("\\", "/").lstrip("/").lower(): name for name in parts.namelist()}
