@@ -18,7 +18,7 @@ def withdraw(client: SyncPrefectClient, run: FlowRun) -> bool:
     """Prefect lets only one make a run Pending, so a worker that takes it at this very moment keeps it."""
     try:
         if client.read_flow_run(run.id).state_type != StateType.SCHEDULED:
-            return False  # Prefect would make one that has ended Pending too, and then it would run twice.
+            return False  # Prefect would make one that has failed Pending too, and then it would run twice.
         if is_ours := client.set_flow_run_state(run.id, Pending()).status == SetStateStatus.ACCEPT:
             client.delete_flow_run(run.id)
     except ObjectNotFound:

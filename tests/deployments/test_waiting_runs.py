@@ -2,7 +2,7 @@
 
 import pytest
 from prefect import task
-from prefect.states import Completed, Pending
+from prefect.states import Completed, Failed, Pending
 
 from prefect_pulse.deployments import launch, pools, waiting_runs
 from prefect_pulse.deployments.reconcile import register
@@ -40,13 +40,13 @@ def test_a_waiting_run_keeps_its_tags_and_variables_and_one_just_taken_is_not_co
     assert [(run.id, run.state_name) for run in deployed.runs("run")] == [(copy.id, "Pending")]
 
 
-def test_a_run_that_has_ended_since_it_was_seen_waiting_is_not_run_again(news, prefect, deployed):
+def test_a_run_that_has_failed_since_it_was_seen_waiting_is_not_run_again(news, prefect, deployed):
     seen = prefect.create_flow_run_from_deployment(deployed["run"].id)
-    prefect.set_flow_run_state(seen.id, Completed())
+    prefect.set_flow_run_state(seen.id, Failed())
 
     waiting_runs.requeue(prefect, seen)
 
-    assert [(run.id, run.state_name) for run in deployed.runs("run")] == [(seen.id, "Completed")]
+    assert [(run.id, run.state_name) for run in deployed.runs("run")] == [(seen.id, "Failed")]
 
 
 def test_a_command_follows_its_run_into_a_pool_and_says_so_if_it_is_deleted(news, prefect, deployed, name, monkeypatch):
