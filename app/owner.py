@@ -1,12 +1,12 @@
 """What an owner can do. Every way in calls these; each checks its input before it starts anything."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
 from typing import BinaryIO, NoReturn
 
 from prefect_pulse.app import background
 from prefect_pulse.app.amending import Amendment
 from prefect_pulse.app.answering import see_applied, write_answer
+from prefect_pulse.app.redacting import redactor
 from prefect_pulse.deployments.connection import connected
 from prefect_pulse.deployments.launch import Ended, launch
 from prefect_pulse.errors import InputError, PulseError, Refused
@@ -20,7 +20,6 @@ from prefect_pulse.tasks.after_run import follow
 from prefect_pulse.tasks.inspection import fingerprint
 from prefect_pulse.tasks.notify import deliver
 from prefect_pulse.tasks.process import describe_exit
-from prefect_pulse.tasks.secrets import Secrets
 from prefect_pulse.tasks.steps.evidence import Evidence
 from prefect_pulse.workflow.deployments import FIX, PASS, RUN
 from prefect_pulse.workflow.folder import Workflow
@@ -148,11 +147,3 @@ def _require_enabled(workflow: Workflow) -> None:
 
 def _never_started(ended: Ended) -> NoReturn:
     raise PulseError(f"It did not start ({ended.name}). {ended.message}")
-
-
-@contextmanager
-def redactor(workflow: Workflow, needed: bool = True) -> Iterator[Callable[[str], str]]:
-    """A secret can be hidden only if it is known, and some may be in Prefect's blocks."""
-    secrets = Secrets(workflow)
-    with connected() if needed and secrets.in_blocks else nullcontext():
-        yield secrets.redact

@@ -5,7 +5,7 @@ from datetime import date
 
 from pydantic import BaseModel
 
-from prefect_pulse.app.owner import redactor
+from prefect_pulse.app.redacting import redactor
 from prefect_pulse.errors import InputError
 from prefect_pulse.ledger import observations
 from prefect_pulse.ledger.views import measures

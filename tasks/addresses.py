@@ -10,7 +10,7 @@ from urllib.parse import unquote_plus
 
 from prefect_pulse.ledger import changes
 from prefect_pulse.ledger.views.history import was_at_work
-from prefect_pulse.tasks.files import version_file
+from prefect_pulse.tasks.versions import version_file
 from prefect_pulse.workflow.folder import OWNER_FILES, Workflow, digest
 from prefect_pulse.workflow.privacy import Privacy
 

@@ -20,8 +20,8 @@ from prefect_pulse.ledger import archive, database, leases, marks, recovery
 from prefect_pulse.settings import home
 from prefect_pulse.tasks import files
 from prefect_pulse.tasks.destination import Destination
-from prefect_pulse.tasks.files import version_file
 from prefect_pulse.tasks.secrets import Secrets
+from prefect_pulse.tasks.versions import version_file
 from prefect_pulse.workflow.folder import CONFIG, Workflow, digest
 from prefect_pulse.workflow.privacy import Privacy
 

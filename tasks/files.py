@@ -10,10 +10,9 @@ from prefect_pulse.errors import InputError, PulseError, Refused
 from prefect_pulse.ledger import changes, leases, outbox, workflows
 from prefect_pulse.ledger.database import writing
 from prefect_pulse.ledger.tables import Change
-from prefect_pulse.settings import home
 from prefect_pulse.tasks import drafts
-from prefect_pulse.tasks.sandbox.scratch import scratch_name
 from prefect_pulse.tasks.shelf import Shelf, Shelved
+from prefect_pulse.tasks.versions import fetch_version, journal, store_version
 from prefect_pulse.wording import listing
 from prefect_pulse.workflow.folder import digest
 from prefect_pulse.workflow.paths import confine
@@ -108,7 +107,7 @@ class Folder:
         edited = [name for name, (_, after) in change.files.items() if there._version(name) != after]
         if edited and not force:
             raise ChangedSince(f"{listing(edited)} changed after {change.ref}. Undoing it discards those edits too.")
-        earlier = {name: _fetch(before) for name, (before, _) in change.files.items()}
+        earlier = {name: fetch_version(before) for name, (before, _) in change.files.items()}
         title = f"Undid {change.ref}: {change.title}"
         undone = there.write(title, earlier, by_owner=by_owner, undoes=change, then=then)
         assert undone
@@ -179,7 +178,7 @@ class Folder:
         return [store_version(old, self.holder), store_version(content, self.holder)]
 
     def _put(self, versions: Mapping[str, str | None]) -> None:
-        drafts.replace({confine(self.path, name): _fetch(version) for name, version in versions.items()})
+        drafts.replace({confine(self.path, name): fetch_version(version) for name, version in versions.items()})
 
     def _real_name(self, name: str) -> str:
         return str(confine(self.path, name).relative_to(self.path))
@@ -242,38 +241,6 @@ def out_of_turn(workflow_id: str, name: str) -> Iterator[Folder]:
         if any(name in change.files for change in changes.unfinished(workflow_id)):
             raise Refused(f"Pulse is changing {name} itself, so nothing was saved. Try again in a moment.")
         yield Folder(workflow_id, Path(workflows.registration(workflow_id).folder), holder="")
-
-
-def store_version(content: bytes | None, holder: str) -> str | None:
-    """Versions are kept beside the ledger and not in it, since an owner's file may hold a credential.
-
-    `holder` is that of a lease which the caller has. It tells this draft from one that a kill has left.
-    """
-    if content is None:
-        return None
-    version, draft = digest(content), journal() / scratch_name(holder)
-    if not (target := version_file(version)).exists():
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            drafts.write(draft, content, like=target)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    return version
-
-
-def version_file(version: str) -> Path:
-    return journal() / version[:2] / version
-
-
-def journal() -> Path:
-    return home() / "journal"
-
-
-def _fetch(version: str | None) -> bytes | None:
-    if version and not version_file(version).exists():
-        raise InputError("The earlier version of that file is not on this machine, so it cannot be put back.")
-    return None if version is None else version_file(version).read_bytes()
 
 
 @contextmanager

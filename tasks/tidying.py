@@ -5,13 +5,13 @@ from contextlib import suppress
 from prefect_pulse.errors import PulseError
 from prefect_pulse.ledger import changes, leases, whereabouts, workflows
 from prefect_pulse.settings import home
-from prefect_pulse.tasks import backup, files
+from prefect_pulse.tasks import backup, files, versions
 from prefect_pulse.tasks.sandbox.scratch import desks, remove_abandoned
 
 
 def tidy_up() -> None:
     """Scratch copies go first, since the rest may need the room. What fails is tried again the next time."""
-    for place in (home(), desks(), files.journal()):
+    for place in (home(), desks(), versions.journal()):
         remove_abandoned(place)
     for workflow_id in filter(whereabouts.is_here, backup.workflows_with_unfinished()):
         with suppress(PulseError):

@@ -9,7 +9,7 @@ from prefect_pulse.app import values
 from prefect_pulse.app.cli.arguments import DecimalMark, Dir, Json, pairs, typed_date
 from prefect_pulse.app.cli.terminal import heading, show, show_json
 from prefect_pulse.app.editing import editing, existing_metric
-from prefect_pulse.app.owner import redactor
+from prefect_pulse.app.redacting import redactor
 from prefect_pulse.errors import InputError
 from prefect_pulse.ledger import observations, workflows
 from prefect_pulse.ledger.views import measures

@@ -73,7 +73,7 @@ def follow_answer(decision: Decision, today: date, asked_again_as: Decision | No
             elif decision.state == "applied" and decision.chosen.action and decision.question.kind == "approval":
                 mark_done(item, today)
                 draft = decision.question.draft
-                edited = ", with the owner's edits," if draft and draft.startswith(EDITED) else ""
+                edited = " with edits," if draft and draft.startswith(EDITED) else ""
                 item.detail = f"Approved{edited} and done on {today}. {item.detail}".strip()
                 item.links = list(dict.fromkeys([*filter(None, [draft]), *item.links]))
             elif decision.state == "applied" and decision.answer == "change":

@@ -11,6 +11,7 @@ from prefect_pulse.ledger import changes
 from prefect_pulse.tasks import files, research
 from prefect_pulse.tasks.addresses import addresses_in, echoes, is_owners
 from prefect_pulse.tasks.research import Download, Hit, Web, download
+from prefect_pulse.tasks.versions import version_file
 
 HTML = {"Content-Type": "text/html"}
 REPLIES = {
@@ -187,6 +188,6 @@ def test_a_file_whose_journal_is_lost_vouches_for_nothing(make):
     write(news, "p.md", URL)
     [(_, after)] = changes.by_pulse(news.id, "p.md")
 
-    files.version_file(after).unlink()
+    version_file(after).unlink()
 
     assert not is_owners(URL, news)

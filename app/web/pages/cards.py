@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from prefect_pulse.app import owner
 from prefect_pulse.app.amending import undeclared
+from prefect_pulse.app.redacting import redactor
 from prefect_pulse.app.web.pages.payload import Piece, pieces, without_excerpt
 from prefect_pulse.app.web.pages.plain import plain
 from prefect_pulse.errors import InputError
@@ -127,7 +127,7 @@ def _draft(question: Question, workflow: Workflow) -> ShownDraft | None:
         text = read_text(Privacy(workflow).readable(question.draft))
     except InputError:
         return None  # The card shows the stored excerpt, and an approval finds out what has changed.
-    with owner.redactor(workflow) as redact:
+    with redactor(workflow) as redact:
         shown = redact(text)
     return ShownDraft(shown, can_edit=shown == text)
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from difflib import unified_diff
 from typing import Literal, NamedTuple
 
-from prefect_pulse.app import owner
+from prefect_pulse.app.redacting import redactor
 from prefect_pulse.ledger.tables import Change
-from prefect_pulse.tasks.files import version_file
+from prefect_pulse.tasks.versions import version_file
 from prefect_pulse.workflow.folder import Workflow
 
 
@@ -35,7 +35,7 @@ def of_change(change: Change, workflow: Workflow) -> str:
     for name, versions in change.files.items():
         before, after = map(_version, versions)
         found += unified_diff(before, after, name, name, lineterm="")
-    with owner.redactor(workflow) as redact:
+    with redactor(workflow) as redact:
         return redact("\n".join(found))
 
 

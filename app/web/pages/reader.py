@@ -11,7 +11,7 @@ import nh3
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
-from prefect_pulse.app import owner
+from prefect_pulse.app.redacting import redactor
 from prefect_pulse.errors import InputError
 from prefect_pulse.wording import printable
 from prefect_pulse.workflow.folder import Workflow
@@ -37,7 +37,7 @@ def read(workflow: Workflow, name: str, whole: bool) -> Document:
         raise InputError(f"There is no file {name} in this workflow. It may have been moved or removed.")
     if "\0" in (text := read_text(file)):
         raise InputError(f"{name} is not text, so it cannot be shown here. Open it in the workflow's folder.")
-    with owner.redactor(workflow) as redact:
+    with redactor(workflow) as redact:
         text = printable(redact(text))
     is_whole = whole or len(text) <= FIRST_CHARACTERS
     if not is_whole:
