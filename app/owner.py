@@ -87,7 +87,7 @@ def record(workflow: Workflow, step_id: str, exit_code: int, log: BinaryIO | Non
         result = evidence.result_of_exit(describe_exit(exit_code))
         recorded = runs.record_whole(workflow, step.id, fingerprint(workflow, step), result)
         follow(workflow, recorded)
-        if not serving.services():
+        if serving.is_left_to_commands():
             deliver()
     return recorded
 

@@ -10,7 +10,6 @@ from uuid import uuid4
 from prefect_pulse.deployments.connection import connected
 from prefect_pulse.errors import PulseError
 from prefect_pulse.ledger import passes, reviews, runs, serving
-from prefect_pulse.ledger.database import is_shared
 from prefect_pulse.policy.modules import TITLES
 from prefect_pulse.settings import settings
 from prefect_pulse.workflow.deployments import FlowName
@@ -61,7 +60,7 @@ def launch_here(flow: FlowName, parameters: dict[str, Any]) -> "State[Any]":
     from prefect_pulse.tasks.tidying import tidy_up
 
     state: State[Any] = flow_named(flow)(**parameters, return_state=True)
-    if is_shared() or not serving.services():  # Another machine's service sends no notice of this one's.
+    if serving.is_left_to_commands():
         tidy_up()
         bury_the_dead()
         send_events()

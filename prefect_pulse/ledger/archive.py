@@ -65,11 +65,6 @@ def snapshot(workflow_id: str) -> Iterator[Iterator[bytes]]:
         )
 
 
-def dump(workflow_id: str) -> list[bytes]:
-    with snapshot(workflow_id) as lines:
-        return list(lines)
-
-
 def stored_rows(connection: sql.Connection, model: type[Table], workflow_id: str) -> Iterator[Values]:
     own = sql.select(TABLES[model]).where(owner_column(model) == workflow_id)
     with connection.execute(own.execution_options(yield_per=BATCH)) as rows:

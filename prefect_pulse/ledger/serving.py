@@ -3,6 +3,7 @@
 from pydantic import BaseModel
 
 from prefect_pulse.ledger import leases
+from prefect_pulse.ledger.database import is_shared
 
 PURPOSE = "serve"
 PAGE = "page"
@@ -19,6 +20,11 @@ class Service(BaseModel):
 
 def services() -> list[Service]:
     return [Service.model_validate_json(it.detail) for it in leases.all_live() if it.name.startswith(f"{PURPOSE}/")]
+
+
+def is_left_to_commands() -> bool:
+    """Whether a command must send notices and clear up by itself. Another machine's service does neither for it."""
+    return is_shared() or not services()
 
 
 def page_url() -> str | None:

@@ -14,11 +14,13 @@ from sqlmodel import select
 
 from prefect_pulse import clock
 from prefect_pulse.errors import PulseError
-from prefect_pulse.ledger import archive, leases, outbox
+from prefect_pulse.ledger import leases, outbox
 from prefect_pulse.ledger.database import reading
+from prefect_pulse.ledger.serving import PURPOSE, Service
 from prefect_pulse.ledger.tables import Notice
 from prefect_pulse.tasks import notifier, notify
 from prefect_pulse.tasks.notify import check_notifier, deliver
+from tests.archived import dump
 from tests.waiting import eventually
 
 HOOK = "hook-that-is-secret"
@@ -98,6 +100,16 @@ def test_a_notice_is_sent_once_under_its_workflows_label(make, hook):
     deliver()
 
     assert hook.got == [("Weekly news: Needs you: send it?", "The draft is ready.")]
+
+
+@pytest.mark.slow
+def test_on_a_shared_ledger_a_command_sends_its_notice_though_another_machine_is_serving(postgres, make, hook, cli):
+    make()
+    theirs = Service(api_url="http://elsewhere.test/api", model=None, variables=[]).model_dump_json()
+    with leases.held(leases.own_lease(PURPOSE), detail=theirs):
+        cli("record", "news", "work", "--exit", "3")
+
+    assert ["exited with code 3" in title for title in titles(hook)] == [True]
 
 
 def test_a_notice_that_is_refused_holds_up_no_other(make, hook):
@@ -245,7 +257,7 @@ def test_an_address_reaches_no_log_error_or_ledger_row(make, hook, caplog):
             check_notifier(workflow, send_test=True)
 
     assert "answered 403" in outbox.alarms("news")[0].title
-    assert HOOK not in caplog.text + str(caught.value) + b"".join(archive.dump("news")).decode()
+    assert HOOK not in caplog.text + str(caught.value) + b"".join(dump("news")).decode()
 
 
 def test_a_stalled_notifier_holds_up_no_other(make, listen, hook, monkeypatch):
