@@ -17,9 +17,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from prefect_pulse.metrics.arrays import Floats
 from prefect_pulse.metrics.breakdown import break_down
 from prefect_pulse.metrics.effect import judge_effect, smallest_lift
-from prefect_pulse.metrics.lift import TUNING, Floats, Tuning
+from prefect_pulse.metrics.lift import TUNING, Tuning
 from prefect_pulse.metrics.observation import Observation
 from prefect_pulse.workflow.metric import Direction, Kind, Metric
 from tests.real_data import DATA

@@ -1,1 +1,1 @@
-"""Reading exports, the goal check and the breakdown."""
+"""Reading exports, the goal check, the breakdown and effects."""

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from prefect_pulse.metrics.arrays import Floats, Integers
 
 _LEAST_ERROR = 0.04
 """Even the quietest series is allowed a surprise."""
@@ -149,7 +148,7 @@ class Forecast:
         return self._knee * float(np.sinh(np.clip(level + self._rhythm, -300, 300)).mean())
 
 
-def _rhythm(scaled: Floats, weekdays: NDArray[np.int64]) -> Floats:
+def _rhythm(scaled: Floats, weekdays: Integers) -> Floats:
     """How far each weekday has lately stood from the week around it."""
     excess = (scaled[3:-3] - np.convolve(scaled, np.full(7, 1 / 7), "valid"))[-_RHYTHM_ROWS:]
     weekdays = weekdays[3:-3][-_RHYTHM_ROWS:]
