@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -12,11 +11,12 @@ from prefect_pulse.ledger import marks, observations, outbox
 from prefect_pulse.ledger.database import writing
 from prefect_pulse.ledger.views import measures
 from prefect_pulse.metrics.exports.numbers import parse_number
+from prefect_pulse.metrics.field_path import number_at
 from prefect_pulse.metrics.observation import Observation
 from prefect_pulse.tasks.process import environment, run_command
 from prefect_pulse.tasks.secrets import Secrets
 from prefect_pulse.tasks.steps.evidence import Evidence
-from prefect_pulse.wording import one_line, suggest
+from prefect_pulse.wording import one_line
 from prefect_pulse.workflow.folder import Workflow, digest
 from prefect_pulse.workflow.metric import CommandSource, FileSource, Metric, UrlSource
 from prefect_pulse.workflow.paths import from_folder
@@ -71,7 +71,7 @@ def _sample(workflow: Workflow, metric: Metric, secrets: Secrets) -> None:
         case CommandSource():
             found = _from_command(workflow, metric, source, secrets)
         case UrlSource():
-            found = [Observation(workflow.today(), _number_at(_fetch(source, secrets), source.field))]
+            found = [Observation(workflow.today(), number_at(_fetch(source, secrets), source.field))]
     with writing():
         observations.replace_days(workflow.id, metric, found)
         marks.advance(workflow.id, f"sample/{metric.id}", mark)
@@ -129,23 +129,3 @@ def _fetch(source: UrlSource, secrets: Secrets) -> object:
         raise InputError("a header holds a character that is not ASCII. Check its secret.") from None
     except (ValueError, RecursionError):
         raise InputError("its URL did not send JSON.") from None
-
-
-def _number_at(document: object, field: str) -> float:
-    for key in field.replace("[", ".").replace("]", "").strip("$.").split("."):
-        if (
-            isinstance(document, list)
-            and key.removeprefix("-").isdecimal()
-            and -len(document) <= int(key) < len(document)
-        ):
-            document = document[int(key)]
-        elif isinstance(document, dict) and key in document:
-            document = document[key]
-        else:
-            hint = suggest(key, document) if isinstance(document, dict) else ""
-            raise InputError(f'the reply has no "{key}" on the path "{field}". {hint}')
-    if isinstance(document, str):
-        return parse_number(document)
-    if isinstance(document, bool) or not isinstance(document, int | float) or not abs(document) <= sys.float_info.max:
-        raise InputError(f'"{field}" is {one_line(json.dumps(document), 40)}, not a number.')
-    return float(document)

@@ -134,4 +134,4 @@ def _first(record: Record, column: str) -> str:
 def _texts(record: Record, column: str) -> list[str]:
     cells = [(heading, text) for heading, text in record.cells if _COLUMN_OF.get(heading) == column]
     cells.sort(key=lambda cell: list(_COLUMN_OF).index(cell[0]))
-    return [text for _, cell in cells if (text := printable(cell).strip())]
+    return [text for _, cell in cells if (text := printable(unicodedata.normalize("NFC", cell)).strip())]

@@ -4,15 +4,17 @@ import csv
 import io
 import math
 from contextlib import suppress
-from datetime import date, timedelta
+from datetime import date, time, timedelta
 from decimal import Decimal
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from openpyxl import Workbook
 
 from prefect_pulse.errors import InputError
 from prefect_pulse.metrics.exports.numbers import parse_number
 from prefect_pulse.metrics.exports.reading import read_export
+from prefect_pulse.metrics.series import daily
 from prefect_pulse.workflow.metric import ExportOptions
 
 seeded = settings(derandomize=True, deadline=None, database=None)
@@ -126,3 +128,65 @@ def test_padding_colours_and_line_breaks_do_not_make_two_labels_of_one(tmp_path)
     [found] = read_export(tmp_path / "export.csv", ExportOptions(labels=["Topic"]), "flow").observations
 
     assert (found.labels, found.value) == ((("Topic", "big cats"),), 28)
+
+
+def read_rows(folder, rows, kind="flow", top="Date;Via;N", **options):
+    path = folder.getbasetemp() / "rows.csv"
+    path.write_text("\n".join([top, *(";".join(map(str, row)) for row in rows)]), encoding="utf-8")
+    return daily(read_export(path, ExportOptions(column="N", **options), kind).observations, kind)
+
+
+@settings(seeded, max_examples=50)
+@given(
+    st.dictionaries(DAYS, st.lists(st.integers(1, 999), min_size=2, max_size=3), min_size=1, max_size=4),
+    st.sampled_from(["Total", "Summe", "All"]),
+    st.sampled_from(["%B %Y", "%Y-%m", "%G-W%V"]),
+    st.sampled_from([[], ["Via"]]),
+    st.data(),
+)
+def test_subtotals_anywhere_in_a_table_change_no_day(tmp_path_factory, parts, word, period, labels, data):
+    rows = [(day, f"via {number}", value) for day, values in parts.items() for number, value in enumerate(values)]
+    rows += [(when, word, sum(values)) for day, values in parts.items() for when in (day, f"{day:{period}}")]
+
+    found = read_rows(tmp_path_factory, data.draw(st.permutations(rows)), labels=labels)
+
+    assert found == {day: sum(values) for day, values in parts.items()}
+
+
+@settings(seeded, max_examples=50)
+@given(st.dates(date(2002, 1, 1), date(2032, 1, 1)), st.sampled_from(["spreadsheet", "unix", "milliseconds", "nth"]))
+def test_a_date_written_as_a_count_is_read_back(tmp_path_factory, day, form):
+    start, seconds = day - timedelta(3), (day - date(1970, 1, 1)).days * 86_400 + 86_399
+    counts = {"spreadsheet": (day - date(1899, 12, 30)).days, "unix": seconds, "milliseconds": seconds * 1000}
+    top = f"# {start:%Y%m%d}-{day:%Y%m%d}\nNth day;N" if form == "nth" else "Date;N"
+
+    assert read_rows(tmp_path_factory, [(counts.get(form, "0003"), 1)], top=top) == {day: 1}
+
+
+@settings(seeded, max_examples=50)
+@given(st.lists(st.integers(0, 1439), min_size=2, max_size=4, unique=True), st.sampled_from(["%H:%M", "%I:%M %p"]))
+def test_a_level_is_the_value_with_the_latest_time(tmp_path_factory, minutes, form):
+    rows = [(f"13 Mar 2024 {time(*divmod(minute, 60)):{form}}", "", minute) for minute in minutes]
+
+    assert read_rows(tmp_path_factory, rows, "level") == {date(2024, 3, 13): max(minutes)}
+
+
+@seeded
+@given(st.integers(0, 99), st.integers(0, 59), st.integers(0, 59), st.sampled_from(["{}:{:02}:{:02}", "{}h {}m {}s"]))
+def test_a_duration_is_read_in_seconds(hours, minutes, seconds, form):
+    assert parse_number(form.format(hours, minutes, seconds)) == hours * 3600 + minutes * 60 + seconds
+
+
+@settings(seeded, max_examples=25)
+@given(st.sets(st.integers(1, 9)), st.integers(0, 30), st.integers(0, 3))
+def test_a_workbooks_percentages_are_found_wherever_its_table_stands(tmp_path_factory, in_percent, left, above):
+    workbook, path = Workbook(), tmp_path_factory.getbasetemp() / "placed.xlsx"
+    sheet = workbook.worksheets[0]
+    for row, cells in enumerate([("Date", "N"), *((date(2024, 3, day), 2) for day in range(1, 10))]):
+        sheet.cell(above + row + 1, left + 1, cells[0])
+        sheet.cell(above + row + 1, left + 2, cells[1]).number_format = "0%" if row in in_percent else "0"
+    workbook.save(path)
+
+    found = read_export(path, ExportOptions(), "rate").observations
+
+    assert [each.value for each in found] == [200 if day in in_percent else 2 for day in range(1, 10)]

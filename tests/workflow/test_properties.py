@@ -17,7 +17,9 @@ from prefect_pulse.workflow.plan import Step
 from prefect_pulse.workflow.scripts import code_files, entry_files
 from prefect_pulse.workflow.soul import parse_soul
 from prefect_pulse.workflow.soul_edit import add_rule, remove_rule
+from prefect_pulse.workflow.soul_markers import Marked, split_markers
 from prefect_pulse.workflow.suggestions import suggest_for
+from prefect_pulse.workflow.upgrade import upgrade
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 
@@ -160,3 +162,30 @@ def test_any_command_gives_only_files_that_exist(tmp_path_factory, command):
 
     assert all((folder / name).is_file() for name in code_files(step, folder))
     assert suggest_for(step, folder).effects == "none"
+
+
+@seeded
+@given(
+    jumbles(" not lie", " (ever)", " [sic]", " about a choice", ", ok", most=3).map("Do{}".format),
+    st.sampled_from(["boundary", "choice"]),
+    st.sampled_from(["[{}]", "({})", "**[{}]**", "`[{}]`"]),
+    st.sampled_from([str.lower, str.upper]),
+    st.permutations(range(3)),
+)
+def test_a_rules_markers_are_found_in_any_order_and_dress(words, kind, dress, case, order):
+    parts = [words, case(dress.format(kind)), case("(user request, 2026-09-01)")]
+
+    assert split_markers(" ".join(parts[place] for place in order)) == Marked(words, kind, "2026-09-01")
+
+
+@seeded
+@given(st.lists(st.sampled_from(["off", "basic", "full", "pulse_review_only"]), max_size=4), st.sampled_from([None, 2]))
+def test_an_upgrade_keeps_every_schedule_that_does_work_and_a_second_changes_nothing(modes, indent):
+    schedules = [{"id": f"s{number}", "cron": "0 7 * * *", "pulse_mode": mode} for number, mode in enumerate(modes)]
+
+    upgraded = upgrade(json.dumps({"id": "old", "schedules": schedules}, indent=indent))
+
+    assert [(each.id, each.pulse_mode) for each in upgraded.config.schedules] == [
+        (f"s{number}", mode.replace("full", "basic")) for number, mode in enumerate(modes) if "review" not in mode
+    ]
+    assert upgrade(upgraded.after).after == upgraded.after

@@ -12,6 +12,7 @@ from prefect_pulse.metrics.exports.dates import is_date, is_range, seconds_into_
 from prefect_pulse.metrics.exports.numbers import MISSING, read_number
 from prefect_pulse.metrics.exports.options import option
 from prefect_pulse.metrics.exports.sheets import SheetRow
+from prefect_pulse.metrics.exports.subtotals import Claim, Group, claim_of, without_subtotals
 from prefect_pulse.metrics.exports.tables import is_comment, trimmed
 from prefect_pulse.metrics.exports.tally import DayTally, fold
 from prefect_pulse.metrics.exports.values import ValueColumn
@@ -20,9 +21,7 @@ from prefect_pulse.metrics.observation import Labels
 from prefect_pulse.wording import one_line, printable
 from prefect_pulse.workflow.metric import Kind
 
-_SUBTOTALS = frozenset(
-    {"Total", "total", "TOTAL", "Totals", "Subtotal", "Grand total", "Grand Total", "Gesamt", "合計"}
-)
+_NO_LABEL = "(none)"
 
 
 class _Stray(NamedTuple):
@@ -52,7 +51,8 @@ class TableBody:
         self.places: dict[str, str] = {}
         """Where each distinct date first stands."""
         self.rows = 0
-        self._tallies: dict[tuple[str, bool, tuple[str, ...]], DayTally] = {}
+        self._label_columns = list(columns.labels.values())
+        self._tallies: dict[tuple[str, Claim, tuple[str, ...]], DayTally] = {}
         # Among single days, a range is the total of them.
         dates = columns.table.values(columns.date)
         self._has_ranges = sum(map(is_range, dates)) * 2 >= len(dates)
@@ -69,7 +69,8 @@ class TableBody:
             if day not in places and is_date(day) and (self._has_ranges or not is_range(day)):
                 places[day] = columns.table.sheet.place(line)
             if day in places:
-                self._require_well_formed(line, cells, width)
+                if self._below or len(cells) > width:
+                    self._require_well_formed(line, cells, width)
                 if value.lower() not in MISSING:
                     self._add(line, cells, day, when, value)
                 after_gap = False
@@ -82,13 +83,15 @@ class TableBody:
                 raise self._undated(stray)
 
     def values(self, days: dict[str, date], redact: Callable[[str], str]) -> dict[tuple[date, Labels], float]:
-        itemised = {day for day, is_subtotal, _ in self._tallies if not is_subtotal}
         tallies: dict[tuple[date, Labels], DayTally] = {}
-        for (day, is_subtotal, cells), tally in self._tallies.items():
-            if not (is_subtotal and day in itemised):
-                texts = (redact(_label(cell)) for cell in cells)
-                labels = tuple((name, text) for name, text in zip(self.columns.labels, texts, strict=True) if text)
-                fold(tallies, (days[day], labels), tally)
+        kept = without_subtotals({Group(*group): tally for group, tally in self._tallies.items()}, days)
+        labelled_days = {days[group.day] for group in kept if any(map(_label, group.labels))}
+        for (day, _, cells), tally in kept.items():
+            texts = (redact(_label(cell)) for cell in cells)
+            labels = tuple((name, text) for name, text in zip(self.columns.labels, texts, strict=True) if text)
+            if not labels and days[day] in labelled_days:  # With no label it would count as the whole day's total.
+                labels = tuple((name, _NO_LABEL) for name in self.columns.labels)
+            fold(tallies, (days[day], labels), tally)
         in_file_order = [days[text] for text in self.places]
         newest_first = in_file_order[:1] > in_file_order[-1:]
         return {key: tally.value(self._kind, newest_first) for key, tally in tallies.items()}
@@ -96,14 +99,14 @@ class TableBody:
     def _add(self, line: int, cells: list[str], day: str, when: str, text: str) -> None:
         value = self._values.read(self.columns, line, cells, text)
         seconds = seconds_into_day(when) if self._kind == "level" and when != day else 0
-        labels = tuple(map(cells.__getitem__, self.columns.labels.values()))
-        fold(self._tallies, (day, not _SUBTOTALS.isdisjoint(cells), labels), DayTally(value, 1, seconds, value, value))
+        labels = tuple(map(cells.__getitem__, self._label_columns)) if self._label_columns else ()
+        fold(self._tallies, (day, claim_of(cells), labels), DayTally(value, 1, seconds, value, value))
         self.rows += 1
 
     def _require_well_formed(self, line: int, cells: list[str], width: int) -> None:
         if self._below:
             raise self._undated(self._below[0])
-        if len(cells) > width and "".join(cells[width:]).strip():
+        if "".join(cells[width:]).strip():
             raise InputError(
                 f"{self.columns.table.sheet.place(line)}: the row has {len(cells)} cells and the header {width}. "
                 "Put quotes around any value that contains the separator."

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from prefect_pulse.errors import InputError
 from prefect_pulse.metrics.exports import vocabulary as words
-from prefect_pulse.metrics.exports.counted_dates import Rewrite, offsets, serial
+from prefect_pulse.metrics.exports.counted_dates import Rewrite, numbered_weeks, offsets, serial
 from prefect_pulse.metrics.exports.dates import is_date
 from prefect_pulse.metrics.exports.numbers import is_currency, read_number
 from prefect_pulse.metrics.exports.options import OptionName, option
@@ -86,8 +86,9 @@ def _date_columns(table: ExportTable, chosen: str | None) -> dict[int, Rewrite |
     named = [index for index, heading in enumerate(table.headings) if words.is_date_word(heading)]
     candidates = [index for index in range(len(table.headings)) if not chosen or index == table.find(chosen)]
     samples = {index: list(dict.fromkeys(table.values(index)))[:12] for index in candidates}
-    if written := [index for index in candidates if _mostly(is_date, samples[index])]:
-        return dict.fromkeys(written)
+    weeks = {index: numbered_weeks(table.headings[index], samples[index]) for index in candidates}
+    if written := [index for index in candidates if weeks[index] or _mostly(is_date, samples[index])]:
+        return {index: weeks[index] for index in written}
     for index in candidates:
         if rewrite := offsets(table.headings[index], table.values(index), table.covered):
             return {index: rewrite}
@@ -106,6 +107,7 @@ def _only_date(dated: _Dated, value: int) -> int:
         raise InputError(f'{table.sheet.name}: "{table.headings[value]}" holds the dates. Change {option("column")}.')
     fullest = max(len(table.values(index)) for index in found)
     preferences: list[Callable[[int], bool]] = [
+        lambda index: not _set_apart(table, index, value),
         lambda index: len(table.values(index)) > fullest * 0.9,
         lambda index: len(set(table.values(index))) > 1,
         lambda index: not words.END.search(table.headings[index]),
@@ -117,6 +119,12 @@ def _only_date(dated: _Dated, value: int) -> int:
     if any(table.values(index) != table.values(found[0]) for index in found):
         raise _several(table.sheet.name, "dates", "date_column", [table.headings[index] for index in found])
     return found[0]
+
+
+def _set_apart(table: ExportTable, one: int, other: int) -> bool:
+    """Whether an empty column stands between two, as it does between tables that share a sheet."""
+    unnamed = [index for index, heading in enumerate(table.header[1]) if not heading]
+    return any(min(one, other) < index < max(one, other) and not table.values(index) for index in unnamed)
 
 
 def _only_metric(file: str, dated: Sequence[_Dated], names: Sequence[str]) -> str:

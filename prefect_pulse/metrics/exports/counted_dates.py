@@ -9,12 +9,14 @@ from prefect_pulse.metrics.exports.vocabulary import Period, period_of
 Rewrite = Callable[[str], str]
 """Writes such a number as an ISO date, and leaves any other text as it is."""
 
+_COUNT = re.compile(r"\d{1,4}")
+_WEEK = re.compile(r"(\d{4})[-/](\d\d?)|(\d\d?)[-/.](\d{4})")
 _UNIX, _EXCEL = datetime.fromisoformat("1970-01-01"), datetime.fromisoformat("1899-12-30")
 
 
 def offsets(heading: str, cells: Sequence[str], covered: Sequence[date]) -> Rewrite | None:
     """Google Analytics' "Nth day", which counts from the start of the dates that a comment says are `covered`."""
-    counts = [cell for cell in cells if re.fullmatch(r"\d{1,4}", cell)]
+    counts = list(filter(_COUNT.fullmatch, cells))
     if not covered or not counts:
         return None
     start, period = min(covered), period_of(heading)
@@ -24,7 +26,14 @@ def offsets(heading: str, cells: Sequence[str], covered: Sequence[date]) -> Rewr
         return None
     if period is None:
         return None
-    return lambda text: _nth(start, period, int(text)).isoformat() if re.fullmatch(r"\d{1,4}", text) else text
+    return lambda text: _nth(start, period, int(text)).isoformat() if _COUNT.fullmatch(text) else text
+
+
+def numbered_weeks(heading: str, cells: Sequence[str]) -> Rewrite | None:
+    """2025-03 or 03/2025 under a heading such as "Week", which would otherwise pass for March."""
+    if period_of(heading) != "week" or not any(map(_WEEK.fullmatch, cells)):
+        return None
+    return lambda text: week.expand(r"\1\4-W\2\3") if (week := _WEEK.fullmatch(text)) else text
 
 
 def serial(heading: str) -> Rewrite:

@@ -33,7 +33,9 @@ def read_days(places: Mapping[str, str], heading: str, chosen: DateOrder | None)
             + (f"which was chosen with {option('date_order')}." if chosen else "which other rows use.")
             + " Correct the date or the order."
         )
-    return _settle({order: days for order, days in readings.items() if len(days) == len(places)}, places, heading)
+    days = _settle({order: days for order, days in readings.items() if len(days) == len(places)}, places, heading)
+    _require_unswapped(days, spellings, places)
+    return days
 
 
 def _settle(readings: dict[DateOrder, Days], places: Mapping[str, str], heading: str) -> Days:
@@ -60,6 +62,21 @@ def _is_regular(days: Collection[date]) -> bool:
     in_days = {(later - day).days for day, later in steps}
     in_months = {((later.year - day.year) * 12 + later.month - day.month, later.day - day.day) for day, later in steps}
     return len(steps) >= 4 and (len(in_days) == 1 or in_months in ({(1, 0)}, {(3, 0)}))
+
+
+def _require_unswapped(days: Days, spellings: Mapping[str, Spelling], places: Mapping[str, str]) -> None:
+    """A spreadsheet that expects the other order takes 12/03 for a date, wrongly, and leaves 13/03 as text."""
+    taken = {text: day for text, day in days.items() if len(spellings[text].numbers[0]) == 4}
+    left = [day for text, day in days.items() if text not in taken]
+    if not taken or not left or any(day.day > 12 for day in taken.values()) or any(day.day <= 12 for day in left):
+        return
+    swapped = [*left, *(day.replace(month=day.day, day=day.month) for day in taken.values())]
+    if max(swapped) - min(swapped) < max(days.values()) - min(days.values()):
+        text = next(text for text, day in taken.items() if day.day != day.month)
+        raise InputError(
+            f'{places[text]}: "{text}" seems to have its day and month swapped, as when a spreadsheet opens dates '
+            "from another country and converts only some. Import the export as it was before it was opened."
+        )
 
 
 def _require_years(spellings: Mapping[str, Spelling], places: Mapping[str, str]) -> None:

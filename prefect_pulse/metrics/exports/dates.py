@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from datetime import date
+from calendar import monthrange
+from datetime import date, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ _RANGE = re.compile(
     # A hyphen with no spaces makes a range only where it cannot be part of a date.
     r"|(?<=\d{4}-\d\d-\d\d)[/-]|(?<=[./]\d{4})-|(?<=^\d{8})-|(?<=\d)-(?=\d\d?,? \D*\d{4}$)"
 )
+_NUMBERED_PERIOD = re.compile(r"(?:(\d{4})[-/ ]?)?(q|w|kw|week) ?(\d\d?)(?:[-/, ]+(\d{4}))?")
 _FILLER = re.compile(
     r".曜日|.요일|(?:星期|周).|[年月日년월일]"
     r"|(?<=\d)(?:st|nd|rd|th|er|º)\b|^week (?:of|starting|commencing)|\b(?:thg|tháng)\b|\(.\)"
@@ -87,6 +89,18 @@ def is_range(text: str) -> bool:
     return bool(_RANGE.search(without_clock(text)))
 
 
+def last_day(text: str, first: date) -> date:
+    """Where the week, month or quarter that a date names comes to an end. Any other date is one day long."""
+    if period := _NUMBERED_PERIOD.fullmatch(unicodedata.normalize("NFKC", text).lower()):
+        return _month_end(first.replace(month=first.month + 2)) if period[2] == "q" else first + timedelta(days=6)
+    spelling = spell(text) if first.day == 1 else None
+    return _month_end(first) if spelling and len(spelling.numbers) + bool(spelling.words) < 3 else first
+
+
+def _month_end(day: date) -> date:
+    return day.replace(day=monthrange(day.year, day.month)[1])
+
+
 def spell(text: str) -> Spelling | None:
     """The parts of a text that has the shape of a date. A range, a week or a quarter gives its first day."""
     if len(text) > 80:
@@ -133,7 +147,7 @@ def _start_before(text: str, end: Spelling) -> Spelling | None:
 
 def _numbered_period(text: str) -> Spelling | None:
     """2025-W03 or Q2 2025."""
-    period = re.fullmatch(r"(?:(\d{4})[-/ ]?)?(q|w|kw|week) ?(\d\d?)(?:[-/, ]+(\d{4}))?", text)
+    period = _NUMBERED_PERIOD.fullmatch(text)
     if not period or not (year := period[1] or period[4]):
         return None
     number = int(period[3])

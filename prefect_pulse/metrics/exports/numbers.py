@@ -39,12 +39,19 @@ class Exact(str):
     __slots__ = ()
 
 
+class Percentage(Exact):
+    """That of a cell which the workbook shows as a percentage."""
+
+    __slots__ = ()
+
+
 class Number(NamedTuple):
     """What a text can mean."""
 
     by_mark: dict[str, Decimal]
     """Its value under each decimal mark that can read it."""
     currency: str = ""
+    is_percentage: bool = False
 
     @property
     def is_ambiguous(self) -> bool:
@@ -68,10 +75,11 @@ def read_number(text: str) -> Number | None:
     if len(text) > 100:
         return None
     if text.isdecimal() or isinstance(text, Exact):
-        return _either_way(Decimal(text))
+        return _either_way(Decimal(text), isinstance(text, Percentage))
     if cents := _CENTS.fullmatch(text):  # The commonest case, and a few times quicker than the general one.
         return Number({cents[1]: Decimal(text.replace(",", "."))})
     text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+    text = text.removeprefix("'")  # Exporters put it before a sign, so that no spreadsheet sees a formula.
     if re.fullmatch(r"< ?(1|0[.,]\d+) ?%?", text):
         return _either_way(Decimal(0))
     return _amount(text) or _duration(text)
@@ -93,8 +101,8 @@ def decimal_mark(texts: Iterable[str]) -> str | None:
     return None
 
 
-def _either_way(value: Decimal) -> Number:
-    return Number({".": value, ",": value})
+def _either_way(value: Decimal, is_percentage: bool = False) -> Number:
+    return Number({".": value, ",": value}, "", is_percentage)
 
 
 def _amount(text: str) -> Number | None:
@@ -115,7 +123,7 @@ def _amount(text: str) -> Number | None:
     if by_mark and (parts["power"] or abs(scale) > 1):
         # Nobody groups the digits of 1.234e5 or 1.234K.
         by_mark = {mark: value for mark, value in by_mark.items() if mark in text} or by_mark
-    return Number(by_mark, currency) if by_mark and all(map(math.isfinite, by_mark.values())) else None
+    return Number(by_mark, currency, "%" in around) if by_mark and all(map(math.isfinite, by_mark.values())) else None
 
 
 def is_currency(text: str) -> bool:

@@ -127,7 +127,7 @@ def _lines(file: TextIO) -> Iterator[str]:
     while line := file.readline(_LONGEST_LINE + 1):
         if len(line) > _LONGEST_LINE:
             raise csv.Error(f"a line has over {_LONGEST_LINE:,} characters")
-        yield line
+        yield line.removeprefix("\ufeff")  # Files that were joined keep a byte-order mark each.
 
 
 def _workbook(path: Path) -> list[Sheet]:

@@ -122,7 +122,8 @@ def _blocks(sheet: Sheet) -> Iterator[_Block]:
 
 def _interrupts(cells: list[str], block: _Block) -> bool:
     """Whether a row may be a new header although no gap sets it apart."""
-    return any(map(is_date_word, cells)) and any(_has_digit("".join(row)) for _, row in block.sample)
+    is_repeated = bool(block.sample) and sorted(cells) == sorted(block.sample[0][1])
+    return (is_repeated or any(map(is_date_word, cells))) and any(_has_digit("".join(row)) for _, row in block.sample)
 
 
 def _dates_in(comment: str) -> list[date]:

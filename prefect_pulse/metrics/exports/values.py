@@ -1,4 +1,4 @@
-"""A whole column of numbers, read with one decimal mark and in one currency."""
+"""A whole column of numbers, read with one decimal mark, in one currency and on one scale."""
 
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
@@ -12,27 +12,30 @@ from prefect_pulse.metrics.exports.tables import bodies, trimmed
 from prefect_pulse.metrics.exports.vocabulary import plain
 from prefect_pulse.wording import one_line
 
+_ONE = Decimal(1)
+
 
 class ValueColumn:
     def __init__(self, parts: Sequence[Columns], chosen_mark: str | None) -> None:
         self._parts, self._chosen_mark = parts, chosen_mark
         self._currencies: dict[bool, str] = {}
+        self._in_percent: bool | None = None
 
     def read(self, columns: Columns, line: int, cells: list[str], text: str) -> Decimal:
         number = read_number(text)
         if number is None:
             raise _error(columns, line, text, "is not a number. Correct it, or leave the cell empty.")
-        if columns.currency not in columns.labels.values():
+        if (number.currency or columns.currency is not None) and columns.currency not in columns.labels.values():
             if number.currency:
                 self._require_one_currency(columns, line, number.currency, in_cell=True)
             if columns.currency is not None and (code := cells[columns.currency].strip()):
                 self._require_one_currency(columns, line, code, in_cell=False)
         value = number.by_mark.get(".")
-        return (
-            value
-            if value is not None and value == number.by_mark.get(",")
-            else self._marked(columns, line, text, number)
-        )
+        if value is None or value != number.by_mark.get(","):
+            value = self._marked(columns, line, text, number)
+        if number.is_percentage or (value < _ONE and value > 0):
+            self._require_one_scale(columns, line, text, number.is_percentage)
+        return value
 
     def _marked(self, columns: Columns, line: int, text: str, number: Number) -> Decimal:
         if self._mark is None:
@@ -58,6 +61,14 @@ class ValueColumn:
         others = set(numeric_columns(columns.table)) - {columns.date, *columns.labels.values()}
         marks = {decimal_mark(columns.table.values(index)) for index in others} - {None}
         return marks.pop() if len(marks) == 1 else None
+
+    def _require_one_scale(self, columns: Columns, line: int, text: str, is_percentage: bool) -> None:
+        """Beside 2.5%, a bare 0.031 may be 3.1% or 0.031%."""
+        if self._in_percent is None:
+            self._in_percent = is_percentage
+        elif self._in_percent != is_percentage:
+            problem = "is a percentage among fractions" if is_percentage else "is a fraction among percentages"
+            raise _error(columns, line, text, f"{problem}. Write or format the whole column one way.")
 
     def _require_one_currency(self, columns: Columns, line: int, currency: str, in_cell: bool) -> None:
         first = self._currencies.setdefault(in_cell, currency)

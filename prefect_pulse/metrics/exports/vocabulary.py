@@ -19,7 +19,8 @@ def _any_word(words: str, anywhere: str = "(?!)") -> re.Pattern[str]:
 
 PERIODS: dict[Period, re.Pattern[str]] = {
     "week": _any_word(
-        "week woche semaine semana settimana tydzień týden vecka uge uke viikko hafta недел[яи] тиждень minggu tuần",
+        "week woche kw kalenderwoche semaine semana settimana tydzień týden vecka uge uke viikko hafta недел[яи] "
+        "тиждень minggu tuần",
         "週 周 주",
     ),
     "month": _any_word(

@@ -1,4 +1,4 @@
-"""What calamine does not tell of an xlsx file: whether it will fit in memory, and which cells are percentages.
+"""What calamine does not tell of an xlsx file: whether it will fit in memory, and its percentages and formulas.
 
 calamine holds each sheet as a full rectangle, with a copy of its text in every cell, and aborts the process when memory
 runs out. So the parts are streamed past first.
@@ -8,6 +8,7 @@ import posixpath
 import re
 from collections.abc import Callable
 from functools import lru_cache, reduce
+from typing import NamedTuple
 from xml.parsers import expat
 from zipfile import ZipFile
 
@@ -22,14 +23,21 @@ _LITERAL = re.compile(r'"[^"]*"|[\\_*].')
 Attributes = dict[str, str]
 
 
+class SpecialCells(NamedTuple):
+    """For each row of a sheet that has any, a bit for each such column. Both count from 0."""
+
+    percentages: dict[int, int]
+    formulas: dict[int, int]
+    """But for those whose result is text, which may be empty."""
+
+
 class WorkbookSurvey:
     def __init__(self, parts: ZipFile, file_name: str) -> None:
         self._parts, self._file_name = parts, file_name
         self._names = {name.replace("\\", "/").lstrip("/").lower(): name for name in parts.namelist()}
         self._bytes, self._cells = sum(part.file_size for part in parts.infolist()), 0
 
-    def percentages(self) -> dict[str, dict[int, int]]:
-        """For each sheet, and each row that has any, a bit for each such column. Both count from 0."""
+    def special_cells(self) -> dict[str, SpecialCells]:
         self._require_within_limits()
         styles, lengths, found = self._percent_styles(), self._text_lengths(), {}
         for name, part in self._sheets().items():
@@ -37,7 +45,7 @@ class WorkbookSurvey:
             self._stream(part, sheet.start, sheet.text)
             self._bytes, self._cells = self._bytes + sheet.shared_text, self._cells + sheet.cells
             self._require_within_limits()
-            found[name] = sheet.percentages
+            found[name] = sheet.special
         return found
 
     def _require_within_limits(self) -> None:
@@ -111,7 +119,7 @@ class _Sheet:
         self._cell: Attributes = {}
         self._is_shared = False
         self.shared_text = 0
-        self.percentages: dict[int, int] = {}
+        self.special = SpecialCells({}, {})
 
     @property
     def cells(self) -> int:
@@ -129,18 +137,28 @@ class _Sheet:
             self._row, self._column = int(attributes.get("r", self._row + 2)) - 1, -1
         elif tag in ("v", "is"):
             self._take_value()
+        elif tag == "f" and self._cell.get("t") != "str":
+            self._extend()
+            self._mark(self.special.formulas)
 
     def text(self, piece: str) -> None:
         if self._is_shared and piece.strip():
             self.shared_text += self._text_lengths[int(piece)]
 
     def _take_value(self) -> None:
+        self._extend()
+        self._is_shared = self._cell.get("t") == "s"
+        if self._cell.get("s", "0") in self._percent_styles:
+            self._mark(self.special.percentages)
+
+    def _extend(self) -> None:
         if self._column > _LAST_COLUMN:
             raise ValueError("no sheet has that column")
         self._last_row, self._last_column = max(self._last_row, self._row), max(self._last_column, self._column)
-        self._is_shared = self._cell.get("t") == "s"
-        if self._cell.get("s", "0") in self._percent_styles and self.cells <= MAX_CELLS:
-            self.percentages[self._row] = self.percentages.get(self._row, 0) | 1 << self._column
+
+    def _mark(self, rows: dict[int, int]) -> None:
+        if self.cells <= MAX_CELLS:
+            rows[self._row] = rows.get(self._row, 0) | 1 << self._column
 
 
 @lru_cache(maxsize=1024)
