@@ -15,20 +15,6 @@ from prefect_pulse.workflow.metric import ExportOptions
 TWO_DAYS = {"2024-03-13": 5, "2024-03-14": 7}
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "export.csv"
-
-
-@pytest.fixture
-def read(path):
-    def read(text, kind="flow", names=(), encoding="utf-8", **choices):
-        path.write_bytes(text.encode(encoding))
-        return by_day(read_export(path, ExportOptions(**choices), kind, names))
-
-    return read
-
-
 def by_day(export):
     return {str(each.day): each.value for each in export.observations}
 

@@ -63,8 +63,7 @@ class TableBody:
         columns, places, width, after_gap = self.columns, self.places, len(self.columns.table.headings), False
         for line, cells in rows:
             cells += [""] * (width - len(cells))
-            when, value = cells[columns.date].strip(), trimmed(cells[columns.value])
-            when = columns.rewrite(when) if columns.rewrite else when
+            when, value = columns.when(cells), trimmed(cells[columns.value])
             day = without_clock(when)
             if day not in places and is_date(day) and (self._has_ranges or not is_range(day)):
                 places[day] = columns.table.sheet.place(line)
@@ -81,6 +80,10 @@ class TableBody:
         for stray in self._above + self._below:
             if not self._is_total_or_footer(stray):
                 raise self._undated(stray)
+
+    @property
+    def has_rows_that_share_a_day(self) -> bool:
+        return self.rows > len(self._tallies)
 
     def values(self, days: dict[str, date], redact: Callable[[str], str]) -> dict[tuple[date, Labels], float]:
         tallies: dict[tuple[date, Labels], DayTally] = {}

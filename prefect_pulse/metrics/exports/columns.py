@@ -33,6 +33,10 @@ class Columns(NamedTuple):
     def value_heading(self) -> str:
         return self.table.headings[self.value]
 
+    def when(self, cells: list[str]) -> str:
+        written = cells[self.date].strip()
+        return self.rewrite(written) if self.rewrite else written
+
 
 class _Dated(NamedTuple):
     table: ExportTable

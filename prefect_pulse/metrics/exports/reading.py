@@ -10,6 +10,7 @@ from prefect_pulse.errors import InputError
 from prefect_pulse.metrics.exports.body import TableBody
 from prefect_pulse.metrics.exports.columns import choose_columns
 from prefect_pulse.metrics.exports.date_order import read_days
+from prefect_pulse.metrics.exports.interleaved import require_one_level, rows_of_the_metric
 from prefect_pulse.metrics.exports.sheets import read_sheets
 from prefect_pulse.metrics.exports.tables import bodies, find_tables
 from prefect_pulse.metrics.exports.values import ValueColumn
@@ -42,7 +43,9 @@ def read_export(
     values = ValueColumn(parts, options.decimal)
     read = [TableBody(columns, values, kind) for columns in parts]
     for body, (_, rows) in zip(read, bodies([columns.table for columns in parts]), strict=True):
-        body.read(rows)
+        body.read(rows_of_the_metric(body.columns, rows, names))
+        if kind == "level" and body.has_rows_that_share_a_day:
+            require_one_level(body.columns)
     if not any(body.rows for body in read):
         raise InputError(f'{path.name} has no values in "{column}". Export a period that has some.')
 

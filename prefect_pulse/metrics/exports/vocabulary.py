@@ -44,6 +44,11 @@ MONEY = _any_word(
     "montant prix importe monto ingresos valor importo bedrag omzet kwota сумма выручка",
     "金額 売上 金额 금액",
 )
+METRIC = re.compile(
+    r"(?:metric|measure|kpi|indicator|statistic|variable)s?(?:name|id)?|kennzahl|m[eé]tri(?:que|ca|k)|indica(?:teur|dor)"
+    r"|показатель|指標|指标"
+)
+"""Matches a `plain` heading."""
 CURRENCY = _any_word("currency währung devise moneda divisa moeda valuta waluta валюта", "通貨 货币 통화")
 CURRENCY_CODE = _any_word(
     "aed ars aud bdt bgn brl cad chf clp cny cop czk dkk egp eur gbp hkd huf idr ils inr jpy kes krw mxn myr ngn nok "

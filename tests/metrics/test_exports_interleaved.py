@@ -1,0 +1,44 @@
+import pytest
+
+from prefect_pulse.errors import InputError
+
+BY_METRIC = """Date,Metric name,Value
+2024-03-13,Sign-ups,5
+2024-03-13,Open rate,41%
+2024-03-13,Revenue,$0.5
+2024-03-14,Open rate,38%
+2024-03-14,sign-ups,7
+"""
+ACCOUNTS = ["2024-03-13,shop,10", "2024-03-13,blog,1", "2024-03-14,shop,12", "2024-03-14,blog,2"]
+
+
+@pytest.mark.parametrize("kind", ["flow", "level"])
+def test_of_a_row_for_each_metric_only_this_metrics_are_read(read, kind):
+    assert read(BY_METRIC, kind, names=("signups",)) == {"2024-03-13": 5, "2024-03-14": 7}
+
+
+def test_rows_of_several_metrics_are_never_added_up(read):
+    with pytest.raises(InputError, match='several metrics under "Metric name": "sign-ups", "Open rate" and "Revenue"'):
+        read(BY_METRIC, names=("visits",))
+
+
+def test_a_column_that_names_one_metric_throughout_changes_nothing(read):
+    assert read("Date,KPI,Value\n2024-03-13,Visits,5\n2024-03-13,Visits,2\n", names=("traffic",)) == {"2024-03-13": 7}
+
+
+@pytest.mark.parametrize("rows", [ACCOUNTS, ACCOUNTS[::2] + ACCOUNTS[1::2], ACCOUNTS[:2]])
+def test_a_level_with_a_row_for_each_account_is_not_taken_from_the_last_account(read, rows):
+    with pytest.raises(InputError, match=r'each "Account", such as "shop" and "blog".*--label'):
+        read("\n".join(["Date,Account,Followers", *rows]), "level")
+
+
+def test_the_last_balance_of_a_statement_is_its_days_level(read):
+    rows = ["2024-03-13,Rent,90", "2024-03-13,Tea,85", "2024-03-14,Tea,80", "2024-03-14,Sale,95"]
+
+    assert read("\n".join(["Date,Payee,Balance", *rows]), "level") == {"2024-03-13": 85, "2024-03-14": 95}
+
+
+def test_readings_at_different_times_of_day_are_one_level(read):
+    rows = [f"2024-03-{day} {hour}:00,{who},{hour}" for day in (13, 14) for hour, who in ((10, "early"), (17, "late"))]
+
+    assert read("\n".join(["Date,Shift,Stock", *rows]), "level") == {"2024-03-13": 17, "2024-03-14": 17}
