@@ -25,6 +25,8 @@ def move() -> int:
         raise InputError("Set PULSE_DATABASE_URL to the PostgreSQL database that the ledger is to move to.")
     if not file.exists():
         raise InputError(f"There is no ledger at {file}. Set PULSE_HOME to the folder that has it.")
+    if (marker := database.moved_marker(file)).exists():
+        raise InputError(f"{file} was moved already, so it is out of date. To copy it even so, delete {marker}.")
     try:
         with (
             closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as original,
@@ -33,7 +35,7 @@ def move() -> int:
             moved = _move(original, Path(spare, file.name))
     except sqlite3.DatabaseError as error:
         raise InputError(f"{file} cannot be copied: {error}. Nothing was moved.") from None
-    database.moved_marker(file).write_text(f"{database.place_of(database.engine())}\n")
+    marker.write_text(f"{database.place_of(database.engine())}\n")
     return moved
 
 

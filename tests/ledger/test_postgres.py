@@ -53,6 +53,8 @@ def test_a_moved_ledger_has_every_row_and_id_and_the_old_file_is_as_it_was(make,
     news.tell("news", "the move", "It is over.")
     assert news.last_id("news") == last_news + 1
     assert contents(home / "ledger.db") == old
+    assert "was moved already, so it is out of date" in cli("move").err
+    (home / "ledger.moved").unlink()
     again = cli("move")
     assert (again.code, "has a ledger already, with" in again.err) == (2, True)
 
