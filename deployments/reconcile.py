@@ -18,6 +18,7 @@ from prefect_pulse.deployments.deploy import (
 from prefect_pulse.deployments.rounds import Ahead
 from prefect_pulse.errors import InputError
 from prefect_pulse.ledger import health, leases, marks, outbox, recovery, workflows
+from prefect_pulse.tasks import backup
 from prefect_pulse.tasks.after_run import keep_a_backup
 from prefect_pulse.tasks.sampling import sample_metrics
 from prefect_pulse.tasks.timer import deployment_of, sync_timer
@@ -80,7 +81,6 @@ def look_after(workflow_id: str) -> datetime:
     if local.hour >= FIRST_SAMPLE_HOUR and marks.advance(workflow_id, "chores", f"{local:%F %H}"):
         sample_metrics(workflow)
         health.notice_goal(workflow)
-        # A workflow that only watches deployments has no run of its own for a backup to follow.
-        if all(step.deployment for step in workflow.plan.steps) and not leases.live(leases.folder_lease(workflow_id)):
+        if backup.is_owed(workflow_id):
             keep_a_backup(workflow)
     return now + HOUR - timedelta(minutes=local.minute, seconds=local.second)

@@ -6,8 +6,7 @@ from contextlib import contextmanager
 from prefect_pulse.errors import PulseError
 from prefect_pulse.ledger import health, outbox, runs
 from prefect_pulse.ledger.tables import Run
-from prefect_pulse.tasks import files
-from prefect_pulse.tasks.backup import back_up
+from prefect_pulse.tasks import backup, files
 from prefect_pulse.tasks.publish import publish
 from prefect_pulse.workflow.folder import Workflow
 
@@ -16,17 +15,20 @@ def follow(workflow: Workflow, run: Run) -> None:
     """Nothing here can fail the run. What goes wrong becomes one alarm."""
     health.announce_run(run)
     health.notice_goal(workflow)
-    # Any other ran elsewhere, so the folder is as it was.
-    if run.origin == "owner" and run.status == "ok" and workflow.config.publish:
+    if run.origin != "owner":  # It ran elsewhere, so there is nothing to publish, and its reporter should not wait.
+        backup.owe(workflow.id)
+    elif run.status == "ok" and workflow.config.publish:
         with files.turn_on(workflow.id), _alarm_on_failure(workflow, "publish", "The outputs were not published."):
             publish(workflow, [workflow.plan.step(it.step) for it in runs.steps_of(run) if it.status == "ok"])
 
 
 def keep_a_backup(workflow: Workflow) -> None:
-    """For when a run's turn on the folder is over. It waits for no other run, which will be followed by one too."""
-    if not files.is_taken(workflow.id):
-        with _alarm_on_failure(workflow, "backup", "The backup failed."):
-            back_up(workflow)
+    """For when a run's turn on the folder is over. It waits for no other, and leaves it to the daily chores."""
+    if files.is_taken(workflow.id):
+        backup.owe(workflow.id)
+        return
+    with _alarm_on_failure(workflow, "backup", "The backup failed."):
+        backup.back_up(workflow)
 
 
 @contextmanager

@@ -31,7 +31,7 @@ MANIFEST, LEDGER, JOURNAL, FOLDER = "manifest.json", "ledger.jsonl", "journal", 
 MOST_BYTES, MOST_FILES = 1_000_000_000, 100_000
 
 _DONE, _TRIED, _FAILURE = "backup/done", "backup/tried", "backup/failure"
-_UNDER_WAY = "backup/under way"
+_UNDER_WAY, _OWED = "backup/under way", "backup/owed"
 _REBUILT = {"node_modules", "__pycache__", "site-packages"}
 _SIGNS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 _REMEDY = f'In {CONFIG}, leave it out with a "private" pattern, or set "backup": {{"enabled": false}}.'
@@ -59,6 +59,15 @@ def back_up(workflow: Workflow) -> str | None:
     if failure := marks.get(workflow.id, _FAILURE):
         raise PulseError(failure)
     return made
+
+
+def owe(workflow_id: str) -> None:
+    """For a run that no backup could follow at once."""
+    marks.advance(workflow_id, _OWED, "yes")
+
+
+def is_owed(workflow_id: str) -> bool:
+    return bool(marks.get(workflow_id, _OWED))
 
 
 def workflows_with_unfinished() -> list[str]:
@@ -94,6 +103,7 @@ def _attempt(workflow: Workflow) -> str | None:
         destination = _destination(workflow)
         name = _write(workflow, destination)
         marks.advance(workflow.id, _DONE, today)
+        marks.advance(workflow.id, _OWED, "")
         _retire(workflow, destination, newest=name)
         made = f"{destination.name}/{name}"
     except PulseError as error:

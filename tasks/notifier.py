@@ -99,7 +99,7 @@ class Address:
             raise InputError(f"{self.place} is not an apprise URL. One looks like mailto://user:password@example.org.")
         if service.overflow_mode == OverflowMode.UPSTREAM and "overflow=" not in self.url:
             service.overflow_mode = OverflowMode.TRUNCATE  # A service such as Discord refuses what is too long for it.
-        if len(service) > 1:
+        if len(service) > 1 and service.overflow_mode != OverflowMode.SPLIT:  # One piece is not the whole notice.
             _track_recipients(service)
         return Apprise(service)
 

@@ -7,16 +7,18 @@ import tarfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 from typing import IO
 
+from pydantic import BaseModel
+
 from prefect_pulse.errors import InputError
-from prefect_pulse.ledger import database, leases, whereabouts, workflows
+from prefect_pulse.ledger import database, leases, rewinds, whereabouts, workflows
 from prefect_pulse.ledger.archive import History
 from prefect_pulse.ledger.restoring import Restoration, take_in
+from prefect_pulse.tasks import drafts
 from prefect_pulse.tasks.backup import FOLDER, FORMAT, JOURNAL, LEDGER, MANIFEST, MOST_BYTES, MOST_FILES, Manifest
 from prefect_pulse.tasks.sandbox.scratch import spare_folder
 from prefect_pulse.tasks.versions import store_version
@@ -24,7 +26,7 @@ from prefect_pulse.workflow.config import Config
 from prefect_pulse.workflow.folder import CONFIG
 from prefect_pulse.workflow.reading import load
 
-_DRAFT = ".pulse-restore-"
+_DRAFT, _RESULT = ".pulse-restore-", ".result.json"
 _MOST_HELD = 50_000_000
 """Bytes of one row, one header or one earlier version, each of which is read whole."""
 
@@ -37,32 +39,45 @@ class _Entry(tarfile.TarInfo):
         return super()._proc_member(tar)  # type: ignore[misc, no-any-return]
 
 
-@dataclass(frozen=True)
-class Restored:
+class Restored(BaseModel):
     manifest: Manifest
     history: Restoration | None = None
     lives_in: Path | None = None
     """Set when the workflow still has its folder. Then only the files were restored, as a copy."""
+    may_lack_runs: bool
+    """The workflow has run since the backup, or nothing here can tell."""
 
 
 def restore(source: Path, folder: Path) -> Restored:
-    """The files get their places last, so whatever a kill cuts off can simply be done again."""
+    """The files wait in a draft until all else is done, so a restore that a kill cuts off can simply be run again."""
     folder = folder.resolve()
-    with leases.held(f"restore/{folder}") as holder, _draft_of(folder) as draft, spare_folder() as spool:
+    with leases.held(f"restore/{folder}") as holder:
+        if not (result := next(folder.glob(f"{_DRAFT}*/{_RESULT}"), None)):
+            with _draft_in(folder) as draft:
+                restored = _restore(source, folder, draft, holder)
+                drafts.replace({(result := draft / _RESULT): restored.model_dump_json().encode()})
+        return _put_in_place(result, folder)
+
+
+def _restore(source: Path, folder: Path, draft: Path, holder: str) -> Restored:
+    with spare_folder() as spool:
         try:
             manifest, history = _unpack(source, draft, spool, holder)
         except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError):
             raise InputError(f"{source} is not a Pulse backup, or is damaged. Try an earlier one.") from None
+        has_run = rewinds.has_run_since(manifest.workflow, manifest.made_at)
         if (present := _present_folder(manifest.workflow)) not in (None, folder):
-            return Restored(manifest, lives_in=present)
+            return Restored(manifest=manifest, lives_in=present, may_lack_runs=has_run)
         with database.writing():
             outcome = take_in(history, folder)
             whereabouts.bring_here(manifest.workflow)
-        return Restored(manifest, outcome)
+            if may_lack_runs := has_run or outcome != "kept":
+                rewinds.note(manifest.workflow)
+        return Restored(manifest=manifest, history=outcome, may_lack_runs=may_lack_runs)
 
 
 @contextmanager
-def _draft_of(folder: Path) -> Iterator[Path]:
+def _draft_in(folder: Path) -> Iterator[Path]:
     """Takes an empty folder, and leaves it as it was if the block fails.
 
     The draft lies inside it, since the folder itself may be a mount point, or where the owner's shell stands.
@@ -73,16 +88,24 @@ def _draft_of(folder: Path) -> Iterator[Path]:
     for earlier in unfinished:
         shutil.rmtree(earlier)
     folder.mkdir(parents=True, exist_ok=True)
+    draft = Path(mkdtemp(prefix=_DRAFT, dir=folder))
     try:
-        with TemporaryDirectory(prefix=_DRAFT, dir=folder) as draft:
-            yield Path(draft)
-            for path in sorted(Path(draft).iterdir(), key=lambda path: path.name == CONFIG):
-                path.rename(folder / path.name)
+        yield draft
     except BaseException:
-        with suppress(OSError):
-            if not existed:
-                folder.rmdir()
+        shutil.rmtree(draft)
+        if not existed:
+            folder.rmdir()
         raise
+
+
+def _put_in_place(result: Path, folder: Path) -> Restored:
+    """workflow.json comes last, since until then nothing takes the folder for a workflow's."""
+    restored, draft = Restored.model_validate_json(result.read_bytes()), result.parent
+    for path in sorted(set(draft.iterdir()) - {result}, key=lambda path: path.name == CONFIG):
+        if not os.path.lexists(folder / path.name):
+            path.rename(folder / path.name)
+    shutil.rmtree(draft)
+    return restored
 
 
 def _unpack(source: Path, folder: Path, spool: Path, holder: str) -> tuple[Manifest, History]:

@@ -12,6 +12,7 @@ _HISTORY = {
     "renumbered": "Its history is back too, under new ids, since other workflows had the old ones.",
     "kept": "The ledger already had its history, which is kept.",
 }
+_MAY_SEND_AGAIN = "A step's record of what it has sent is of that time too. Bring it up to date, or it may send again."
 
 
 def restore(archive: Path, folder: Annotated[Path, Parameter(name="DIR")], /) -> None:
@@ -27,4 +28,6 @@ def restore(archive: Path, folder: Annotated[Path, Parameter(name="DIR")], /) ->
         show(_HISTORY[restored.history])
     else:
         show(f"This is only a copy: the workflow is still in {restored.lives_in}. To use the copy, move that away.")
+    if restored.may_lack_runs:
+        show(_MAY_SEND_AGAIN + " A scheduled run that reaches outside will ask first." * bool(restored.history))
     show(f"A backup holds no dot files, env_file, private files or installed packages. Put those back, then: {check}")

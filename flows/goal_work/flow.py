@@ -10,7 +10,7 @@ from prefect_pulse.flows.unconfirmed_rules import ask_about_unconfirmed_rules
 from prefect_pulse.ledger import changes, news, reviews, rule_tests, work_items
 from prefect_pulse.ledger.reviews import Result
 from prefect_pulse.ledger.views import measures
-from prefect_pulse.ledger.views.status import goal
+from prefect_pulse.ledger.views.status import Goal, goal
 from prefect_pulse.policy.actions import WriteWork
 from prefect_pulse.policy.modules import GOAL_WORK
 from prefect_pulse.wording import count, listing
@@ -31,7 +31,7 @@ def goal_work(review: Review) -> None:
     breakdown = _save_breakdown(review)
     asked = ask_about_unconfirmed_rules(review)
     if not seat.is_taken() or (checked and not unread):  # A check that only moved its date is nothing to think about.
-        said = [f"The goal is {goal(workflow).state.replace('_', ' ').replace('no target', 'without a target')}."]
+        said = [_standing(goal(workflow))]
         said += [f"Checked {listing(checked)}."] * bool(checked)
         said += ["The breakdown is up to date."] * bool(breakdown)
         said += [f"Asked about {count(asked, 'unconfirmed rule')}."] * bool(asked)
@@ -43,6 +43,11 @@ def goal_work(review: Review) -> None:
 
     prompt = files(__package__).joinpath("prompt.md").read_text()
     seat.thinker()(review, prompt, brief(review, unread, breakdown), tools_for(workflow))
+
+
+def _standing(goal: Goal) -> str:
+    state = goal.state.replace("_", " ").replace("no target", "without a target")
+    return f"The runs are {state}." if goal.of_the_runs else f"The goal is {state}."
 
 
 def _save_breakdown(review: Review) -> str | None:

@@ -33,12 +33,13 @@ def post(workflow_id: str, key: str, title: str, body: str = "") -> None:
 def post_summary(workflow_id: str, title: str, body: str, since: datetime) -> None:
     """One message in place of those that a pass gave rise to. Call it before the review lease is let go."""
     with writing():
+        unsaid = []
         for notice in (notice for notice in _unsent(workflow_id) if notice.at >= since):
             notice.send_at = None
             # A summary lists what is asked, but not all else, such as that an answer was cut off meanwhile.
             if not notice.key.startswith("decision/") and notice.title not in f"{title}\n{body}":
-                body = f"{body}\n{notice.title} {notice.body}".rstrip()
-        post(workflow_id, "summary", title, body)
+                unsaid.append(f"{notice.title} {notice.body}".rstrip())
+        post(workflow_id, "summary", title, "\n".join([*unsaid, body]))  # First, since a long message is cut short.
 
 
 def raise_alarm(workflow_id: str, key: str, title: str) -> None:

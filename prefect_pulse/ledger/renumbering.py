@@ -49,7 +49,8 @@ class Renumbering:
             moved["key"] = _KEY.sub(lambda key: f"{key[1]}/{self._id(_KEYED[key[1]], key[2])}", row["key"])
         if model is Decision:
             options = [self._option(option) for option in row["asked"]["options"]]
-            moved["asked"] = row["asked"] | {"key": moved["key"], "options": options}
+            words = {name: self._prose(row["asked"][name]) for name in ("title", "body")}
+            moved["asked"] = row["asked"] | words | {"key": moved["key"], "options": options}
         if model is WorkItem:
             moved["links"] = [self._prose(link) if _REFERENCE.fullmatch(link) else link for link in row["links"]]
         return moved

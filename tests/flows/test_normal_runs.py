@@ -4,6 +4,7 @@ from itertools import product
 
 import psutil
 import pytest
+from prefect.states import Cancelling
 
 from prefect_pulse.ledger import concerns, runs
 from tests.waiting import eventually
@@ -198,3 +199,17 @@ def test_a_step_that_prints_100_mb_leaves_a_short_excerpt(make, pulse, home):
     assert "100,000,016 bytes in all" in excerpt
     assert sum(map(os.path.getsize, home.rglob("*"))) < 5_000_000
     assert [it["value"] for it in pulse("metric", "show", news.id, "sent", "--json").json["observations"]] == [3]
+
+
+@pytest.mark.slow
+def test_after_cancel_no_step_starts_even_with_no_runner_to_stop_the_flow(make, prefect, spawn):
+    first = {"id": "first", "run": "touch began; until test -e go; do sleep 0.05; done"}
+    news = make([first, {"id": "next", "run": "touch late"}])
+    process = spawn("run", news.id)
+    eventually((news.folder / "began").exists)
+
+    prefect.set_flow_run_state(runs.get(news.id, "r1").flow_run_id, Cancelling(), force=True)
+    (news.folder / "go").touch()
+
+    process.wait(60)
+    assert ((news.folder / "late").exists(), runs.get(news.id, "r1").status) == (False, "cancelled")

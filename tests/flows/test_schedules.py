@@ -1,4 +1,5 @@
 import json
+import shutil
 from datetime import timedelta
 from uuid import uuid4
 
@@ -85,6 +86,42 @@ def test_after_downtime_a_late_send_asks_once_and_the_next_time_withdraws_the_qu
     assert fire(news, days=10, hours=7).name == "Completed"
     assert decisions.in_state(news.id, "open") == []
     assert (news.folder / "out.txt").read_text() == "x\n"
+
+
+@pytest.mark.parametrize(
+    ("effects", "runs_since", "asks"), [("outward", 1, True), ("outward", 0, False), ("none", 1, False)]
+)
+@pytest.mark.slow
+def test_a_send_asks_first_if_its_folder_was_restored_from_before_its_last_run(
+    make, pulse, home, effects, runs_since, asks
+):
+    news = first_seen(make([WRITE | {"effects": effects}], schedules=[{"id": "hourly", "cron": "0 * * * *"}]))
+    for hour in range(1 + runs_since):
+        fire(news, hours=7 + hour)
+    shutil.rmtree(news.folder)
+    with at(hours=9):
+        said = pulse("restore", backups(home)[0], news.folder).out
+
+    fired = fire(news, hours=10)
+
+    assert ("may send again" in said, "you are asked" in fired.message) == (bool(runs_since), asks)
+    for decision in decisions.in_state(news.id, "open"):
+        assert (news.folder / "out.txt").read_text() == "x\n"
+        with at(hours=10, minutes=5):
+            pulse("answer", decision.ref, "approve")
+    assert fire(news, hours=11).name == "Completed"
+    assert (news.folder / "out.txt").read_text() == "x\n" * 3
+
+
+def test_a_workflow_whose_runs_are_only_reported_is_backed_up_on_the_days_after_one(make, pulse, home):
+    news = make([WRITE])
+    with at(hours=2):
+        pulse("record", news.id, "write", "--exit", "0")
+    for day in range(2):
+        with at(days=day, hours=6):
+            look_after(news.id)
+
+    assert len(backups(home)) == 1
 
 
 @pytest.mark.slow

@@ -71,7 +71,9 @@ def add(row):
 
 
 def ask(workflow, key="send"):
-    question = Question(kind="question", key=key, title="Send?", body="Why.", options=[Option(id="yes", label="Yes")])
+    question = Question(
+        kind="question", key=key, title="Send?", body="Run r1 stopped.", options=[Option(id="yes", label="Yes")]
+    )
     return decisions.ask(workflow.id, TECHNICAL, question, "binding")
 
 
@@ -213,9 +215,9 @@ def test_a_backup_does_not_wait_for_a_run_that_has_the_folder(make, home):
     workflow = make()
     with leases.held(leases.folder_lease("news")):
         keep_a_backup(workflow)
-    assert not (home / "backups").exists()
+    assert ((home / "backups").exists(), backup.is_owed("news")) == (False, True)
     keep_a_backup(workflow)
-    assert len(list(home.glob("backups/news/*.tar.gz"))) == 1
+    assert (len(list(home.glob("backups/news/*.tar.gz"))), backup.is_owed("news")) == (1, False)
 
 
 @pytest.mark.slow
@@ -287,6 +289,7 @@ def test_among_other_workflows_the_rows_get_new_ids_and_references_follow(make, 
     assert (step.run_id, step.excerpt, issue.last_step_run_id) == (2, "fit r1 = 0.9", step.id)
     assert [it.text for it in news.unread("news", by_model=True)] == ["Run r2: ok."]
     assert decisions.get("d2").question.key == "issue/2"
+    assert decisions.get("d2").question.body.endswith("Run r2 stopped.")
     issues.close(issues.Ending(issue.id, "fixed", ""))
     assert (outbox.alarms("news"), decisions.get("d2").state) == ([], "withdrawn")
 

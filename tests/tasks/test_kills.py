@@ -147,15 +147,16 @@ def test_a_killed_backup_leaves_no_draft_and_is_made_again_at_the_next_run(make,
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("line", ['event == "os.symlink"', 'event == "os.rename" and ".pulse-restore" in str(args[0])'])
-def test_a_killed_restore_can_be_run_again_as_it_was(make, cli, tmp_path, tmp_path_factory, monkeypatch, line):
+@pytest.mark.parametrize("name", ["link", ".result.json", "soul.md", "workflow.json"])
+def test_a_killed_restore_can_be_run_again_as_it_was(make, cli, tmp_path, tmp_path_factory, monkeypatch, name):
     news = make(soul="mine")
     (news.folder / "link").symlink_to("soul.md")
     path, back = back_up(news), tmp_path / "back"
     monkeypatch.setenv("PULSE_HOME", str(tmp_path_factory.mktemp("other-home")))
     start = f"from prefect_pulse.tasks.restore import restore\nrestore(Path({path!r}), Path({str(back)!r}))"
+    line = f'event in ("os.symlink", "os.rename") and str(args[1]).endswith("/{name}")'
     killed(news, f"sys.addaudithook(lambda event, args: {line} and die())\n{start}")
-    assert [it.name.startswith(".") for it in back.iterdir()] == [True]
+    assert (back.exists(), (back / "workflow.json").exists()) == (True, False)
 
     assert cli("restore", path, back).code == 0
 

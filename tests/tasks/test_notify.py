@@ -139,6 +139,19 @@ def test_of_several_recipients_only_the_one_that_failed_is_tried_again(make, lis
     assert (server.got[1:], outbox.alarms("news")) == ([("news: Hello", f"{notify.REPEAT}\n\nHello")], [])
 
 
+def test_a_notice_that_is_split_is_not_delivered_until_its_last_piece_is(make, listen, wait):
+    server = listen()
+    make(notify={"to": [f"ntfy://127.0.0.1:{server.port}/one/two?mode=private&image=no&overflow=split"]})
+    outbox.post("news", "a", "Hello", "word " * 1570 + "refused")
+    deliver()
+    server.refuses = "nothing"
+    wait(hours=2)
+
+    deliver()
+
+    assert sum(body.endswith("refused") for _, body in server.got) == 2
+
+
 def test_a_backlog_for_one_recipient_is_not_listed_to_the_others(make, listen, wait):
     server = listen()
     make(notify={"to": [f"ntfy://127.0.0.1:{server.port}/good/refused?mode=private&image=no"]})
@@ -328,19 +341,20 @@ def test_a_pass_sends_one_message_which_loses_no_alarm(make, hook):
 
     deliver()
 
-    assert hook.got == [("news: Earlier", "Earlier"), ("news: A pass", "Send it? Step one failed\nStep two failed")]
+    assert hook.got == [("news: Earlier", "Earlier"), ("news: A pass", "Step two failed\nSend it? Step one failed")]
     assert len(outbox.alarms("news")) == 2
 
 
-def test_a_summary_keeps_the_warning_that_an_answer_was_cut_off_during_the_pass(make, hook):
+def test_a_summary_however_long_keeps_the_warning_that_an_answer_was_cut_off_during_the_pass(make, hook):
     make()
     started = clock.now()
     outbox.post("news", "unapplied/1", "Your answer was not applied.", "It may have happened.")
-    outbox.post_summary("news", "A pass", "Did one thing.", since=started)
+    outbox.post_summary("news", "A pass", "Did one thing.\n" * 1000, since=started)
 
     deliver()
 
-    assert hook.got == [("news: A pass", "Did one thing.\nYour answer was not applied. It may have happened.")]
+    [(_, body)] = hook.got
+    assert body.startswith("Your answer was not applied. It may have happened.\nDid one thing.")
 
 
 def test_secrets_are_hidden_and_mentions_ping_no_one(make, listen):

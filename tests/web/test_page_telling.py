@@ -153,3 +153,14 @@ def test_a_page_with_a_public_address_has_no_link_to_a_prefect_on_loopback(prefe
         page = words(read(site, "/w/news/passes/3"))
 
     assert ("Why it ran" in page, "Open in Prefect" in page) == (True, False)
+
+
+def test_good_runs_are_not_passed_off_as_a_goal_that_is_met(make, site):
+    uptime = {"id": "uptime", "role": "primary", "kind": "rate", "target": 95, "source": {"builtin": "success_rate"}}
+    make(STEPS, metrics=[uptime], soul="## Goals\n- 100 clicks a day.\n")
+    ran("send", "ok")
+
+    listed, goal = words(read(site, "/")), words(read(site, "/w/news").select_one("#goal"))
+
+    assert "100 clicks a day. Runs on track" in listed
+    assert all(it in goal for it in ("Runs on track", "says only how the runs go", "pulse metric import news"))

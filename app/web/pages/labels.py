@@ -17,6 +17,8 @@ LABELS = {
     "off_track": Label("Off track", "warn"),
     "no_target": Label("No target"),
     "not_measured": Label("Not measured"),
+    "runs_on_track": Label("Runs on track", "good"),
+    "runs_off_track": Label("Runs off track", "warn"),
     # An effect
     "worked": Label("Worked", "good"),
     "no_effect": Label("No effect"),

@@ -44,13 +44,22 @@ class Goal(View):
     name: str | None = None
     state: GoalState = "not_measured"
     reason: str = "No metric measures it. Add one with pulse goals."
+    of_the_runs: bool = False
+    """The metric is a built-in one, so its state says how the runs go, whatever the goal's text aims at."""
 
     @classmethod
     def of(cls, workflow: Workflow, check: GoalCheck | None) -> Self:
         text, metric = next(iter(workflow.soul.primary), None), workflow.config.primary_metric
         if not (metric and check):
             return cls(text=text)
-        return cls(text=text, metric=metric.id, name=metric.title, state=check.state, reason=check.reason)
+        return cls(
+            text=text,
+            metric=metric.id,
+            name=metric.title,
+            state=check.state,
+            reason=check.reason,
+            of_the_runs=metric.is_built_in,
+        )
 
 
 class ModuleView(View):
