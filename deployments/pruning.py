@@ -20,6 +20,7 @@ from prefect_pulse.tasks.prefect_api import PAGE, PULSE_FLOWS, flow_runs, pages
 
 MOST_AT_A_TIME = 300
 """A service that is told to stop waits for these."""
+_APPLIED_WITHIN = timedelta(hours=1)
 
 
 def prune(workflow_ids: Collection[str], deployments: Collection[UUID]) -> None:
@@ -44,12 +45,13 @@ def _exists(client: SyncPrefectClient, deployment_id: UUID | None) -> bool:
 
 
 def _answered_for(run: FlowRun) -> str | None:
-    """An answer's run names only a decision. One that was asked after the run merely has the same number."""
+    """An answer's run names only a decision. Another ledger's may have that number, but was not answered just then."""
     try:
         decision = decisions.get(str(run.parameters.get("decision")))
     except InputError:
         return None
-    return decision.workflow_id if run.created and decision.asked_at <= run.created else None
+    delay = run.created - decision.answered_at if run.created and decision.answered_at else None
+    return decision.workflow_id if delay is not None and abs(delay) < _APPLIED_WITHIN else None
 
 
 def _old_runs(client: SyncPrefectClient) -> Iterator[FlowRun]:

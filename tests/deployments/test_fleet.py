@@ -15,7 +15,7 @@ from prefect_pulse.deployments.fleet import Fleet
 from prefect_pulse.deployments.reconcile import reconcile, register
 from prefect_pulse.flows.apply_answer import apply_answer
 from prefect_pulse.flows.pulse_pass import pulse_pass
-from prefect_pulse.ledger import changes, leases, outbox, runs, timer, whereabouts
+from prefect_pulse.ledger import changes, decisions, leases, outbox, runs, timer, whereabouts
 from prefect_pulse.ledger.database import Unavailable
 from prefect_pulse.ledger.tables import Change
 from prefect_pulse.tasks.liveness import STARTING
@@ -230,13 +230,15 @@ def test_old_answers_are_pruned_with_no_deployment_too_but_not_another_ledgers(m
             deployment_id, parameters={"decision": decision}, state=Completed()
         ).id
 
-    make(id=name, soul="## Rules\n- Be brief.")
+    make(id=name, soul="## Rules\n- Be brief.\n- Be kind.")
     register(name)
     own, another_ledgers = deployed["answer"].id, prefect.create_deployment(deployed["answer"].flow_id, f"{name}-2")
     theirs = prefect.create_deployment(prefect.create_flow_from_name(name), "nightly")
-    kept = {answer_run(own)}  # There is no d1 yet, so nothing will show whose this was.
     pulse("now", name)
-    kept |= {answer_run(another_ledgers), answer_run(theirs), answer_run(own, "d99")}
+    with time_machine.travel(clock.now() - timedelta(hours=2)):
+        decisions.answer("d2", "confirm", None)
+    decisions.answer("d1", "confirm", None)
+    kept = {answer_run(another_ledgers), answer_run(theirs), answer_run(own, "d2"), answer_run(own, "d99")}
     old = {answer_run(own), prefect.create_flow_run(apply_answer, parameters={"decision": "d1"}, state=Completed()).id}
     prefect.delete_deployment(theirs)
     assert pulse("forget", name).code == 0
