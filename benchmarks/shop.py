@@ -19,7 +19,7 @@ from prefect_pulse.policy.fix_limit import MOST_IN_A_DAY
 from prefect_pulse.policy.gate import ARCHITECTURE_EVERY
 from prefect_pulse.policy.modules import ARCHITECTURE, GOAL_WORK
 from prefect_pulse.policy.patches import Edit, Patch
-from prefect_pulse.policy.runs import Verdict
+from prefect_pulse.policy.runs import RunVerdict
 from prefect_pulse.policy.statistics import ENOUGH_RUNS
 from prefect_pulse.tasks.binding import as_it_stands
 from prefect_pulse.tasks.inspection import fingerprint, inspect
@@ -114,7 +114,7 @@ def slow_down(shop: Workflow) -> None:
     with writing():
         for step, seconds in [("list6", 1), ("list7", 300)] * ENOUGH_RUNS:
             run = Run(workflow_id=shop.id, origin="owner")
-            runs.record_whole(shop, step, "", runs.StepResult(Verdict("ok"), seconds=seconds), run)
+            runs.record_whole(shop, step, "", runs.StepResult(RunVerdict("ok"), seconds=seconds), run)
         for waiting in improvements.pending(shop.id):
             improvements.close(improvements.Closing(waiting, "withdrawn"))
         if last := reviews.last_completed(shop.id, ARCHITECTURE):

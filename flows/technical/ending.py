@@ -14,7 +14,7 @@ from prefect_pulse.ledger.backlog_file import PARKING_LABELS
 from prefect_pulse.ledger.issues import Ending
 from prefect_pulse.ledger.tables import Concern, Issue
 from prefect_pulse.policy.modules import TECHNICAL
-from prefect_pulse.policy.runs import Verdict
+from prefect_pulse.policy.runs import RunVerdict
 
 ENDINGS = ("not_a_problem", "user_decision", "platform_owned")
 
@@ -78,7 +78,7 @@ def _check_it_has_passed(issue: Issue) -> None:
     if issue.reopened:
         raise Refused("It has come back before, so it is a problem. Repair it, or ask the owner.")
     if len(latest) == 2 and all(
-        run.status == "failed" and fault.shows_in(Verdict(run.status, run.reason), run.excerpt) for run in latest
+        run.status == "failed" and fault.shows_in(RunVerdict(run.status, run.reason), run.excerpt) for run in latest
     ):
         raise Refused("The step has failed twice running, so it is a problem. Repair it, or ask the owner.")
     if fault.is_a_bug:

@@ -14,14 +14,14 @@ from prefect_pulse.ledger.database import reading, writing
 from prefect_pulse.ledger.tables import Change, Decision, Improvement
 from prefect_pulse.ledger.views.history import first_times, runs_around
 from prefect_pulse.policy.actions import EditFile
-from prefect_pulse.policy.gains import NEW_FACTS, Verdict, fails_more, judge
+from prefect_pulse.policy.gains import NEW_FACTS, GainVerdict, fails_more, judge
 from prefect_pulse.policy.modules import ARCHITECTURE
 from prefect_pulse.policy.runs import BAD
 from prefect_pulse.policy.statistics import LATELY_FOR_A_SHARE, Finding, Measure, StepFigures, Timed, amount, in_use
 from prefect_pulse.workflow.folder import Workflow, digest
 
-Ending = Verdict | Literal["rejected", "withdrawn", "failed", "undone", "unchecked"]
-State = Ending | Literal["open", "approved"]
+Fate = GainVerdict | Literal["rejected", "withdrawn", "failed", "undone", "unchecked"]
+State = Fate | Literal["open", "approved"]
 
 MOST_OPEN = 3
 LONGEST_TRIAL = timedelta(days=180)
@@ -63,7 +63,7 @@ class ImprovementView(BaseModel):
 @dataclass(frozen=True)
 class Closing:
     row: Improvement
-    ending: Ending
+    ending: Fate
     after: float | None = None
     change: Change | None = None
     remark: str = ""

@@ -11,7 +11,7 @@ from prefect_pulse.ledger.database import reading, writing
 from prefect_pulse.ledger.tables import Disposition, Issue, StepRun
 from prefect_pulse.policy.faults import Fault
 from prefect_pulse.policy.modules import Module
-from prefect_pulse.policy.runs import Verdict
+from prefect_pulse.policy.runs import RunVerdict
 from prefect_pulse.wording import one_line
 
 MOST_TRIES = 3
@@ -128,7 +128,7 @@ def last_run(issue: Issue) -> StepRun | None:
 def fault_of(issue: Issue) -> Fault:
     run = last_run(issue)
     return Fault(
-        Verdict(run.status, run.reason) if run else Verdict("failed", issue.title), issue.detail, issue.concern
+        RunVerdict(run.status, run.reason) if run else RunVerdict("failed", issue.title), issue.detail, issue.concern
     )
 
 

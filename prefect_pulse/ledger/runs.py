@@ -14,7 +14,7 @@ from prefect_pulse.ledger import concerns, events, news, observations
 from prefect_pulse.ledger.database import reading, writing
 from prefect_pulse.ledger.tables import Run, StepRun
 from prefect_pulse.metrics.observation import Labels, Observation
-from prefect_pulse.policy.runs import BAD, GOOD, NORMAL, Status, Verdict, run_status
+from prefect_pulse.policy.runs import BAD, GOOD, NORMAL, RunVerdict, Status, run_status
 from prefect_pulse.policy.shapes import Shape
 from prefect_pulse.workflow.folder import Workflow
 
@@ -29,7 +29,7 @@ class Measurement:
 
 @dataclass(frozen=True)
 class StepResult:
-    verdict: Verdict
+    verdict: RunVerdict
     excerpt: str = ""
     concerns: Sequence[str] = ()
     measurements: Sequence[Measurement] = ()
@@ -76,9 +76,9 @@ def finish(run: Run, cut_off: Literal["lost", "cancelled"] | None = None) -> Run
         for step in (step for step in steps if step.status == "running"):
             _end_step(
                 step,
-                Verdict("cancelled", "was cancelled")
+                RunVerdict("cancelled", "was cancelled")
                 if cut_off == "cancelled"
-                else Verdict("lost", "was lost: its process died"),
+                else RunVerdict("lost", "was lost: its process died"),
             )
         row.status, row.ended_at = cut_off or run_status(step.status for step in steps), clock.now()
         if row.origin in NORMAL and row.status not in ("quiet", "cancelled"):
@@ -191,7 +191,7 @@ def _in_folder(workflow_id: str, step: str) -> SelectOfScalar[StepRun]:
     return select(StepRun).where(StepRun.workflow_id == workflow_id, StepRun.step == step, StepRun.origin != "extra")
 
 
-def _end_step(row: StepRun, verdict: Verdict) -> None:
+def _end_step(row: StepRun, verdict: RunVerdict) -> None:
     row.status, row.reason, row.ended_at = verdict.status, verdict.reason, clock.now()
     row.untriaged = row.origin in NORMAL and row.status in BAD
 

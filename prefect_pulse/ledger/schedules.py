@@ -9,7 +9,7 @@ from prefect_pulse.ledger.database import writing
 from prefect_pulse.ledger.runs import StepResult
 from prefect_pulse.ledger.tables import Run, StepRun
 from prefect_pulse.policy.catch_up import is_missed, latest_time
-from prefect_pulse.policy.runs import Verdict
+from prefect_pulse.policy.runs import RunVerdict
 from prefect_pulse.wording import duration
 from prefect_pulse.workflow.config import Schedule
 from prefect_pulse.workflow.folder import Workflow
@@ -56,7 +56,7 @@ def record_missed(workflow: Workflow) -> list[Run]:
             last = next(iter(runs.latest(workflow.id, step.id)), None)
             seen = _really_ended(last) if last else datetime.fromisoformat(since)
             if not (last and last.status == "missed") and is_missed(step.expect_every, seen, clock.now()):
-                verdict = Verdict("missed", f"has not run for over {duration(step.expect_every.total_seconds())}")
+                verdict = RunVerdict("missed", f"has not run for over {duration(step.expect_every.total_seconds())}")
                 missed.append(
                     runs.record_whole(workflow, step.id, last.fingerprint if last else "", StepResult(verdict))
                 )

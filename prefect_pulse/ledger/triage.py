@@ -11,7 +11,7 @@ from prefect_pulse.ledger.tables import Concern, Issue, StepRun
 from prefect_pulse.policy.concerns import gist
 from prefect_pulse.policy.faults import Fault
 from prefect_pulse.policy.modules import TECHNICAL
-from prefect_pulse.policy.runs import GOOD, Verdict
+from prefect_pulse.policy.runs import GOOD, RunVerdict
 from prefect_pulse.workflow.plan import Plan
 
 STEADY_RUNS = 3
@@ -110,7 +110,7 @@ def _issue_of(run: StepRun) -> Issue | None:
     """The one with the same words, or else the one that was raised at the same line of code."""
     if same := issues.with_key(run.workflow_id, _key(run)):
         return same
-    fault = Fault(Verdict(run.status, run.reason), run.excerpt)
+    fault = Fault(RunVerdict(run.status, run.reason), run.excerpt)
     if fault.crash is None:
         return None
     of_step = select(Issue).filter_by(workflow_id=run.workflow_id, step=run.step, module=TECHNICAL, concern=None)

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from prefect_pulse.policy.concerns import TRACEBACK, gist
-from prefect_pulse.policy.runs import GOOD, Verdict
+from prefect_pulse.policy.runs import GOOD, RunVerdict
 
 MOST_WORDS = 15
 """Of an error. A long one was cut when it was logged, and tends to end in the data that it was about."""
@@ -76,7 +76,7 @@ def abridged(log: str) -> str:
 
 @dataclass(frozen=True)
 class Fault:
-    verdict: Verdict
+    verdict: RunVerdict
     log: str
     concern: str | None = None
     """Set where the step exited 0, and only said that something was wrong."""
@@ -121,7 +121,7 @@ class Fault:
         own, other = self.crash, crash_in(log)
         return bool(own and other and own.place and own.place == other.place)
 
-    def shows_in(self, verdict: Verdict, log: str) -> bool:
+    def shows_in(self, verdict: RunVerdict, log: str) -> bool:
         """Whether a trial met this very fault. Its figures and dates may differ."""
         if self.concern is None and verdict.status in GOOD:
             return False

@@ -8,7 +8,7 @@ from typing import Literal
 from prefect_pulse.policy.runs import BAD, Status
 from prefect_pulse.policy.statistics import ENOUGH_RUNS, LATELY_FOR_A_SHARE, Measure, StepFigures
 
-Verdict = Literal["met", "partly", "none", "worse"]
+GainVerdict = Literal["met", "partly", "none", "worse"]
 
 NOISE = 0.2
 """A figure that has moved by less than this share of itself has not moved."""
@@ -17,7 +17,7 @@ NEW_FACTS = 1.5
 BY_CHANCE = 0.05
 
 
-def judge(measure: Measure, before: float, expected: float, later: StepFigures) -> tuple[Verdict, float] | None:
+def judge(measure: Measure, before: float, expected: float, later: StepFigures) -> tuple[GainVerdict, float] | None:
     """None until there are enough later runs."""
     if (after := _figure(measure, before, later)) is None:
         return None

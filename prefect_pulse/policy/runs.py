@@ -15,7 +15,7 @@ NORMAL: tuple[Origin, ...] = ("owner", "elsewhere")
 
 
 @dataclass(frozen=True)
-class Verdict:
+class RunVerdict:
     status: Status
     reason: str = ""
 
@@ -29,15 +29,15 @@ class Outputs:
     untouched: list[str]
 
 
-def judge_outputs(outputs: Outputs, quiet_for: timedelta | None, productive_at: datetime, now: datetime) -> Verdict:
+def judge_outputs(outputs: Outputs, quiet_for: timedelta | None, productive_at: datetime, now: datetime) -> RunVerdict:
     """The verdict on a step that exited 0. `productive_at` is when it last delivered, or first ran."""
     if outputs.missing:
-        return Verdict("failed", f"exited 0 without writing {outputs.missing[0]}")
+        return RunVerdict("failed", f"exited 0 without writing {outputs.missing[0]}")
     if not outputs.empty and not outputs.untouched:
-        return Verdict("ok")
+        return RunVerdict("ok")
     left = f"{outputs.empty[0]} empty" if outputs.empty else f"{outputs.untouched[0]} untouched"
     is_quiet = quiet_for is not None and now - productive_at <= quiet_for
-    return Verdict("quiet" if is_quiet else "hollow", f"exited 0 but left {left}")
+    return RunVerdict("quiet" if is_quiet else "hollow", f"exited 0 but left {left}")
 
 
 def run_status(steps: Iterable[Status]) -> Status:

@@ -8,7 +8,7 @@ from prefect_pulse.ledger import changes, issues, outbox, repairs, runs, triage
 from prefect_pulse.ledger.database import writing
 from prefect_pulse.ledger.issues import Ending
 from prefect_pulse.ledger.tables import Change, Issue, Repair, StepRun
-from prefect_pulse.policy.runs import BAD, GOOD, NORMAL, Verdict
+from prefect_pulse.policy.runs import BAD, GOOD, NORMAL, RunVerdict
 from prefect_pulse.tasks import files
 from prefect_pulse.tasks.steps.patched import NOT_FROM_A_COPY
 from prefect_pulse.workflow.codebase import Codebase
@@ -70,7 +70,7 @@ def _counts_against(run: StepRun, repair: Repair, issue: Issue) -> bool:
     """What the owner has not seen must hold in its first real run. After that, an outage is an issue of its own."""
     if triage.went_well(issue, run):
         return False
-    if run.status in GOOD or issues.fault_of(issue).shows_in(Verdict(run.status, run.reason), run.excerpt):
+    if run.status in GOOD or issues.fault_of(issue).shows_in(RunVerdict(run.status, run.reason), run.excerpt):
         return True
     is_unseen = repair.state == "in_force" or _unasked_change(repair) is not None
     return run.reason.startswith(NOT_FROM_A_COPY) or (

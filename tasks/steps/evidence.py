@@ -10,7 +10,7 @@ from prefect_pulse.ledger.runs import Measurement, StepResult
 from prefect_pulse.metrics.exports.numbers import parse_number
 from prefect_pulse.metrics.observation import Labels
 from prefect_pulse.policy.concerns import CHAINED, CLUES, TRACEBACK, concern_in, gist, is_report, metric_in
-from prefect_pulse.policy.runs import Verdict
+from prefect_pulse.policy.runs import RunVerdict
 from prefect_pulse.tasks.steps.error_lines import ErrorLines
 from prefect_pulse.wording import one_line, printable
 
@@ -51,20 +51,20 @@ class Evidence:
         self._scan(self._unfinished + b"\n")
         self._unfinished = b""
 
-    def result(self, verdict: Verdict) -> StepResult:
+    def result(self, verdict: RunVerdict) -> StepResult:
         """The error lines of a failed step are its reason. Those of a step that exited 0 are concerns."""
         found = self._concerns if verdict.status == "failed" else self._concerns | self._errors.by_gist
         concerns = [self._clean(text) for text in list(found.values())[:MOST_CONCERNS]]
         return StepResult(
-            Verdict(verdict.status, self._redact(verdict.reason)), self.excerpt, concerns, self.measurements
+            RunVerdict(verdict.status, self._redact(verdict.reason)), self.excerpt, concerns, self.measurements
         )
 
     def result_of_exit(self, trouble: str | None) -> StepResult:
         """For a run whose outputs are not judged, so that how it ended is its verdict."""
-        return self.result(self.explain(trouble) if trouble else Verdict("ok"))
+        return self.result(self.explain(trouble) if trouble else RunVerdict("ok"))
 
-    def explain(self, trouble: str) -> Verdict:
-        return Verdict("failed", f"{trouble}: {self.cause}" if self.cause else trouble)
+    def explain(self, trouble: str) -> RunVerdict:
+        return RunVerdict("failed", f"{trouble}: {self.cause}" if self.cause else trouble)
 
     @property
     def measurements(self) -> list[Measurement]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from prefect_pulse.ledger import runs, workflows
 from prefect_pulse.ledger.tables import StepRun
-from prefect_pulse.policy.runs import Status, Verdict
+from prefect_pulse.policy.runs import RunVerdict, Status
 from prefect_pulse.tasks.steps.setting import Setting
 from prefect_pulse.workflow.folder import Workflow
 from prefect_pulse.workflow.paths import files_at
@@ -13,7 +13,7 @@ from prefect_pulse.workflow.plan import Step
 _ENDS_A_RUN: tuple[Status, ...] = ("failed", "lost")
 
 
-def held_back(step: Step, setting: Setting, so_far: Mapping[str, StepRun]) -> Verdict | None:
+def held_back(step: Step, setting: Setting, so_far: Mapping[str, StepRun]) -> RunVerdict | None:
     """Why the step must not start, if it must not. `so_far` holds the earlier steps of this run."""
     workflow = setting.workflow
     for need in step.needs:
@@ -23,11 +23,11 @@ def held_back(step: Step, setting: Setting, so_far: Mapping[str, StepRun]) -> Ve
         if last and last.status != "ok":
             status: Status = "quiet" if last.status == "quiet" else "skipped"
             undone = "did not deliver" if last.step in producers else "kept from being renewed"
-            return Verdict(status, f'did not run: it needs {need}, which step "{last.step}" {undone}')
+            return RunVerdict(status, f'did not run: it needs {need}, which step "{last.step}" {undone}')
         if not workflow.producers_of(need) and need in workflows.registration(workflow.id).renamed:
-            return Verdict("skipped", f"did not run: it needs {need}, which no step writes any more")
+            return RunVerdict("skipped", f"did not run: it needs {need}, which no step writes any more")
         if not (setting.folder / need).exists() and need not in step.outputs:
-            return Verdict("failed", f"needs {need}, which does not exist")
+            return RunVerdict("failed", f"needs {need}, which does not exist")
     return None
 
 

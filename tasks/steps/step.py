@@ -9,7 +9,7 @@ from prefect_pulse.errors import PulseError
 from prefect_pulse.ledger import runs
 from prefect_pulse.ledger.runs import StepResult
 from prefect_pulse.policy.patches import Patch
-from prefect_pulse.policy.runs import Verdict, judge_outputs
+from prefect_pulse.policy.runs import RunVerdict, judge_outputs
 from prefect_pulse.policy.shapes import Shape
 from prefect_pulse.tasks.steps import outputs
 from prefect_pulse.tasks.steps.evidence import Evidence
@@ -34,12 +34,12 @@ def perform(step: Step, setting: Setting, patch: Patch | None = None) -> StepRes
         with suppress(OSError):  # An output that Pulse may not read is no fault of the step.
             shapes = before.shapes(setting.workflow, setting.secrets)
     except (PulseError, OSError) as error:
-        verdict = Verdict("failed", f"could not run: {error}")
+        verdict = RunVerdict("failed", f"could not run: {error}")
     shapes |= outputs.shape_of_measurements(evidence.measurements)
     return replace(evidence.result(verdict), seconds=time.monotonic() - started, shapes=shapes, obstacles=obstacles)
 
 
-def _judge(step: Step, setting: Setting, evidence: Evidence, before: outputs.Before) -> Verdict:
+def _judge(step: Step, setting: Setting, evidence: Evidence, before: outputs.Before) -> RunVerdict:
     productive_at = runs.productive_at(setting.workflow.id, step.id)
     verdict = judge_outputs(before.undelivered(), step.quiet_for, productive_at, clock.now())
     for check in step.checks if verdict.status == "ok" else ():

@@ -11,7 +11,7 @@ from prefect_pulse.flows.architecture.measuring import measured, unneeded_output
 from prefect_pulse.ledger import charges, improvements, runs
 from prefect_pulse.ledger.runs import StepResult
 from prefect_pulse.ledger.tables import Charge, Run
-from prefect_pulse.policy.runs import Verdict
+from prefect_pulse.policy.runs import RunVerdict
 from tests.scripted_model import call, finish
 
 FETCH = {"id": "fetch", "run": "sh fetch.sh", "effects": "none", "checks": ["sh check.sh"]}
@@ -29,7 +29,7 @@ def propose(**changes):
 def ran(workflow, times=6, status="ok", **seconds):
     for _ in range(times):
         for step, took in seconds.items():
-            runs.record_whole(workflow, step, "", StepResult(Verdict(status), seconds=took))
+            runs.record_whole(workflow, step, "", StepResult(RunVerdict(status), seconds=took))
 
 
 @pytest.fixture
@@ -206,7 +206,7 @@ def test_a_run_costs_what_its_step_was_charged_while_it_ran(make):
         row = runs.start_step(runs.start(Run(workflow_id=news.id, origin=origin)), "fetch", "")
         for step in ("fetch", "fetch", None):
             charges.reserve(news, Charge(workflow_id=news.id, step=step, capped=False, tokens=1, usd=usd))
-        runs.finish_step(news, row, StepResult(Verdict("ok")))
+        runs.finish_step(news, row, StepResult(RunVerdict("ok")))
 
     assert [run.usd for run in measured(news)["fetch"].runs] == [0.5, 1]
 

@@ -9,7 +9,7 @@ from prefect_pulse import clock
 from prefect_pulse.ledger import charges, fixes, issues, reviews, runs, triage
 from prefect_pulse.ledger.runs import StepResult
 from prefect_pulse.ledger.tables import Run
-from prefect_pulse.policy.runs import Verdict
+from prefect_pulse.policy.runs import RunVerdict
 from tests.flows.broken import mend, patch
 from tests.scripted_model import call, finish
 
@@ -27,7 +27,7 @@ def end(disposition, issue="i1"):
 
 def crash(error, line="total += float(row[1])"):
     log = f'Traceback (most recent call last):\n  File "/srv/send.py", line 3, in main\n    {line}\n{error}\n'
-    return StepResult(Verdict("failed", f"exited with code 1: {error}"), log)
+    return StepResult(RunVerdict("failed", f"exited with code 1: {error}"), log)
 
 
 def test_the_same_fault_in_other_words_is_the_same_issue_and_another_fault_is_not(make):
@@ -105,7 +105,7 @@ def test_faults_of_the_platform_are_in_the_doctors_register_and_not_in_the_owner
         workflow,
         "send",
         "",
-        StepResult(Verdict("lost", "was lost: its process died")),
+        StepResult(RunVerdict("lost", "was lost: its process died")),
         Run(workflow_id="news", origin="owner"),
     )
     model.will([end("platform_owned"), finish()])
@@ -129,7 +129,7 @@ def test_a_fault_that_cannot_be_repaired_costs_three_tries_and_one_question_in_a
     for hours in (*range(0, 24, 4), *range(24, 24 * 31, 24 * 6)):
         with time_machine.travel(started + timedelta(hours=hours)):
             runs.record_whole(
-                workflow, "collect", bad.fingerprint, StepResult(Verdict(bad.status, bad.reason), bad.excerpt)
+                workflow, "collect", bad.fingerprint, StepResult(RunVerdict(bad.status, bad.reason), bad.excerpt)
             )
             if fixes.is_wanted("news") and not fixes.slot("news"):
                 fix_runs += pulse("fix", "news").code == 0
@@ -193,7 +193,7 @@ def test_the_brief_is_bounded_for_many_issues_long_logs_and_long_code(make, puls
     workflow = make(steps, files={f"s{n}.py": "x = 1\n" * 100_000 for n in range(12)})
     for step in steps:
         noisy = StepResult(
-            Verdict("failed", "exited with code 1"), "noise\n" * 1300, [f"Odd thing {c * 9} " * 20 for c in "ghijk"]
+            RunVerdict("failed", "exited with code 1"), "noise\n" * 1300, [f"Odd thing {c * 9} " * 20 for c in "ghijk"]
         )
         runs.record_whole(workflow, step["id"], "", noisy)
     model.will("I cannot.")

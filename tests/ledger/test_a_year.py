@@ -16,7 +16,7 @@ from prefect_pulse.ledger.runs import StepResult
 from prefect_pulse.ledger.tables import Pass
 from prefect_pulse.policy.actions import Option, Question
 from prefect_pulse.policy.modules import TECHNICAL
-from prefect_pulse.policy.runs import Verdict
+from prefect_pulse.policy.runs import RunVerdict
 from prefect_pulse.policy.schedule import Outlook, Proposal
 
 SECOND, MINUTE, HOUR, DAY = timedelta(seconds=1), timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
@@ -111,7 +111,7 @@ class Year:
         return Proposal((clock.now() + ahead[kind]).isoformat() if ahead[kind] else "soonish", "the rate settles")
 
     def failure(self):
-        runs.record_whole(self.workflow, "work", "", StepResult(Verdict("failed", "exited 1")))
+        runs.record_whole(self.workflow, "work", "", StepResult(RunVerdict("failed", "exited 1")))
 
     def bad_day(self):
         self.failures_ahead = [clock.now() + 2 * HOUR * number for number in range(7)]

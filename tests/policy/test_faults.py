@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from prefect_pulse.policy.faults import Fault, abridged, crash_in
-from prefect_pulse.policy.runs import Verdict
+from prefect_pulse.policy.runs import RunVerdict
 
 
 def traceback(error, line="price = row['price']", file="/srv/shop/sync.py"):
@@ -12,7 +12,7 @@ def traceback(error, line="price = row['price']", file="/srv/shop/sync.py"):
 
 
 def failed(error, **place):
-    return Verdict("failed", f"exited with code 1: {error}"), traceback(error, **place)
+    return RunVerdict("failed", f"exited with code 1: {error}"), traceback(error, **place)
 
 
 @pytest.mark.parametrize(
@@ -24,14 +24,14 @@ def failed(error, **place):
         (failed("ValueError: time data '3 Jan' is bad"), failed("ValueError: time data '9 Feb' is bad"), True),
         (failed("ValueError: bad date"), failed("ValueError: bad price", line="float(price)"), False),
         (failed("HTTPError: HTTP Error 429: Too Many"), failed("URLError: refused", line="get()"), False),
-        (failed("KeyError: 'price'"), (Verdict("ok"), traceback("KeyError: 'price'")), False),
+        (failed("KeyError: 'price'"), (RunVerdict("ok"), traceback("KeyError: 'price'")), False),
         (failed("KeyError: 'price'"), failed("AssertionError", line="assert not KeyError('price')"), False),
         (
-            (Verdict("hollow", "exited 0 but left a.csv empty"), ""),
-            (Verdict("hollow", "exited 0 but left a.csv empty"), ""),
+            (RunVerdict("hollow", "exited 0 but left a.csv empty"), ""),
+            (RunVerdict("hollow", "exited 0 but left a.csv empty"), ""),
             True,
         ),
-        ((Verdict("hollow", "exited 0 but left a.csv empty"), ""), failed("KeyError: 'a'"), False),
+        ((RunVerdict("hollow", "exited 0 but left a.csv empty"), ""), failed("KeyError: 'a'"), False),
     ],
 )
 def test_only_the_logged_fault_itself_counts(logged, met, is_same):
@@ -39,16 +39,16 @@ def test_only_the_logged_fault_itself_counts(logged, met, is_same):
 
 
 def test_a_logged_error_is_known_again_under_another_log_format():
-    fault = Fault(Verdict("ok"), "", concern="2030-01-02 03:10:00 ERROR could not read row 7: 'price'")
+    fault = Fault(RunVerdict("ok"), "", concern="2030-01-02 03:10:00 ERROR could not read row 7: 'price'")
 
-    assert fault.shows_in(Verdict("ok"), "ERROR:root:could not read row 12: 'price'")
-    assert not fault.shows_in(Verdict("ok"), "INFO read 12 rows")
+    assert fault.shows_in(RunVerdict("ok"), "ERROR:root:could not read row 12: 'price'")
+    assert not fault.shows_in(RunVerdict("ok"), "INFO read 12 rows")
 
 
 def test_a_deployments_traceback_is_read_past_prefects_own_words():
     error = "KeyError: 'price'"
     log = f"ERROR Encountered exception during execution: KeyError('price')\n{traceback(error)}"
-    fault = Fault(Verdict("failed", f"ended as Failed in Prefect: {error} (ERROR Encountered exception)"), log)
+    fault = Fault(RunVerdict("failed", f"ended as Failed in Prefect: {error} (ERROR Encountered exception)"), log)
 
     assert (fault.error, fault.is_a_bug, fault.is_the_platforms) == (error, True, False)
 

@@ -7,7 +7,7 @@ import pytest
 
 from prefect_pulse.ledger.runs import Measurement
 from prefect_pulse.policy.redaction import Redactor
-from prefect_pulse.policy.runs import Verdict
+from prefect_pulse.policy.runs import RunVerdict
 from prefect_pulse.tasks.steps.evidence import Evidence
 
 CAUGHT = """
@@ -28,7 +28,7 @@ def read(*pieces, secrets=()):
     for piece in pieces:
         evidence.feed(piece)
     evidence.close()
-    return evidence.result(Verdict("ok"))
+    return evidence.result(RunVerdict("ok"))
 
 
 def output_of(source, tmp_path):

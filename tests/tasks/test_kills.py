@@ -13,7 +13,7 @@ from prefect_pulse.ledger.runs import StepResult
 from prefect_pulse.ledger.tables import Repair, Run
 from prefect_pulse.policy.modules import TECHNICAL
 from prefect_pulse.policy.patches import Edit, Patch
-from prefect_pulse.policy.runs import Verdict
+from prefect_pulse.policy.runs import RunVerdict
 from prefect_pulse.tasks.backup import back_up
 from prefect_pulse.tasks.sandbox.scratch import spare_folder
 from prefect_pulse.tasks.tidying import tidy_up
@@ -199,7 +199,7 @@ def test_an_undo_that_is_killed_before_it_is_recorded_can_be_made_again(repaired
 def test_the_owner_is_told_of_a_run_that_died_between_two_steps(make):
     news = make()
     run = runs.start(Run(workflow_id="news", origin="owner", holder="gone"))
-    runs.finish_step(news, runs.start_step(run, "work", ""), StepResult(Verdict("ok")))
+    runs.finish_step(news, runs.start_step(run, "work", ""), StepResult(RunVerdict("ok")))
 
     recovery.sweep("news")
     recovery.sweep("news")

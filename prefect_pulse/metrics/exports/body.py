@@ -12,7 +12,7 @@ from prefect_pulse.metrics.exports.dates import is_date, is_range, seconds_into_
 from prefect_pulse.metrics.exports.numbers import MISSING, read_number
 from prefect_pulse.metrics.exports.options import option
 from prefect_pulse.metrics.exports.sheets import SheetRow
-from prefect_pulse.metrics.exports.subtotals import Claim, Group, claim_of, without_subtotals
+from prefect_pulse.metrics.exports.subtotals import Group, RowKind, claim_of, without_subtotals
 from prefect_pulse.metrics.exports.tables import is_comment, trimmed
 from prefect_pulse.metrics.exports.tally import DayTally, fold
 from prefect_pulse.metrics.exports.values import ValueColumn
@@ -52,7 +52,7 @@ class TableBody:
         """Where each distinct date first stands."""
         self.rows = 0
         self._label_columns = list(columns.labels.values())
-        self._tallies: dict[tuple[str, Claim, tuple[str, ...]], DayTally] = {}
+        self._tallies: dict[tuple[str, RowKind, tuple[str, ...]], DayTally] = {}
         # Among single days, a range is the total of them.
         dates = columns.table.values(columns.date)
         self._has_ranges = sum(map(is_range, dates)) * 2 >= len(dates)

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from prefect_pulse.metrics.exports.dates import last_day
 from prefect_pulse.metrics.exports.tally import DayTally
 
-Claim = Literal["total", "all", None]
+RowKind = Literal["total", "all", None]
 """What a row calls itself. "All" may be a total, or a choice like any other, such as an audience."""
 
 # Narrower than the words for a total under a table, since "Media" or "Average" may well be a category.
@@ -28,15 +28,15 @@ class Group(NamedTuple):
 
     day: str
     """As written."""
-    claim: Claim
+    claim: RowKind
     labels: tuple[str, ...]
 
 
 Tallies = Mapping[Group, DayTally]
 
 
-def claim_of(cells: list[str]) -> Claim:
-    claim: Claim = None
+def claim_of(cells: list[str]) -> RowKind:
+    claim: RowKind = None
     for cell in cells:
         # Dates and numbers are passed over, or they would crowd the words out of the cache.
         if not "0" <= cell < ":" and claim != "total":
@@ -59,7 +59,7 @@ def without_subtotals(tallies: Tallies, days: Mapping[str, date]) -> Tallies:
 
 
 @lru_cache(maxsize=4096)
-def _claim(cell: str) -> Claim:
+def _claim(cell: str) -> RowKind:
     word = cell.strip().lower()
     return "total" if _TOTAL.fullmatch(word) else "all" if _ALL.fullmatch(word) else None
 
