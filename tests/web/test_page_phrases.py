@@ -65,7 +65,7 @@ PHRASES = {
     said("A change waits for your yes in {}.", "d3"): "A change waits for your yes in “Send it?”.",
     said("{} You were asked in {}.", "Why.", "d3"): "Why. You were asked in “Send it?”.",
     said("The owner is asked in {}.", "d3"): "The owner is asked in “Send it?”.",
-    said("It is over 12 hours late, so you are asked in {}.", "d3"): (
+    said("{}, so you are asked in {}.", "It is over 12 hours late", "d3"): (
         "It is over 12 hours late, so you are asked in “Send it?”."
     ),
     said("It came from the old backlog. You were asked about it in {}.", "d3"): (

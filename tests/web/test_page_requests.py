@@ -22,7 +22,7 @@ from prefect_pulse.ledger.tables import (
     ReviewStatus,
     Run,
 )
-from prefect_pulse.metrics.effect import RunVerdict
+from prefect_pulse.metrics.effect import Verdict
 from prefect_pulse.policy.actions import RunSteps
 from prefect_pulse.policy.modules import TECHNICAL
 from prefect_pulse.policy.runs import Status
@@ -86,7 +86,7 @@ def test_every_state_that_the_ledger_knows_has_words_on_the_page(site, make):
     assert "Pulse is fixing something" in replies[0].text
     assert replies[0].text.count("You chose: Do it now") == len(settled)
     assert set(LABELS) >= {
-        word for it in (RepairState, ReviewStatus, PassStatus, Status, Disposition, RunVerdict) for word in get_args(it)
+        word for it in (RepairState, ReviewStatus, PassStatus, Status, Disposition, Verdict) for word in get_args(it)
     }
 
 
