@@ -265,7 +265,7 @@ def test_an_ordinary_deployment_that_fails_gets_a_fix_run_and_its_second_failure
             (tmp_path / name / "plan.json").write_text(json.dumps(plan))
             assert cli("run", name, "--param", "fail=false").code == 0
         finally:
-            project.send_signal(signal.SIGINT)
+            project.terminate()  # Not SIGINT, which a process that was started in the background ignores.
 
 
 @pytest.mark.parametrize("flow", ["run", "pass"])
