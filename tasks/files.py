@@ -204,7 +204,7 @@ _turn: ContextVar[Folder | None] = ContextVar("turn", default=None)
 @contextmanager
 def turn_on(workflow_id: str) -> Iterator[Folder]:
     """Waits for the folder. A write that a dead process left half done is rolled back before anyone sees it."""
-    if (folder := _turn.get()) and folder.workflow_id == workflow_id:
+    if folder := _own_turn(workflow_id):
         yield folder
         return
     with leases.held(leases.folder_lease(workflow_id), waiting="Waiting for a run or a write to end.") as holder:
@@ -219,8 +219,12 @@ def turn_on(workflow_id: str) -> Iterator[Folder]:
 
 def is_taken(workflow_id: str) -> bool:
     """Whether `turn_on` would have to wait."""
-    is_ours = (folder := _turn.get()) and folder.workflow_id == workflow_id
-    return not is_ours and leases.live(leases.folder_lease(workflow_id)) is not None
+    return not _own_turn(workflow_id) and leases.live(leases.folder_lease(workflow_id)) is not None
+
+
+def _own_turn(workflow_id: str) -> Folder | None:
+    folder = _turn.get()
+    return folder if folder and folder.workflow_id == workflow_id else None
 
 
 def _roll_back_unfinished(folder: Folder) -> None:

@@ -7,6 +7,7 @@ from sqlmodel import col, select
 from prefect_pulse import clock
 from prefect_pulse.ledger import issues
 from prefect_pulse.ledger.backlog_file import OldIssue
+from prefect_pulse.ledger.batches import batches
 from prefect_pulse.ledger.database import reading, writing
 from prefect_pulse.ledger.tables import Issue
 from prefect_pulse.policy.modules import TECHNICAL
@@ -18,8 +19,7 @@ def unknown(workflow_id: str, old_issues: Sequence[OldIssue]) -> list[OldIssue]:
     """Those that no earlier import brought in."""
     own, known = select(Issue.key).filter_by(workflow_id=workflow_id), set[str]()
     with reading() as session:
-        for start in range(0, len(old_issues), _KEYS_AT_ONCE):
-            keys = [old.key for old in old_issues[start : start + _KEYS_AT_ONCE]]
+        for keys in batches((old.key for old in old_issues), _KEYS_AT_ONCE):
             known.update(session.exec(own.where(col(Issue.key).in_(keys))))
     return [old for old in old_issues if old.key not in known]
 

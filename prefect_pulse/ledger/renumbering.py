@@ -1,17 +1,13 @@
 """New ids for an archive's rows where the ledger has given theirs to others, with every reference kept true."""
 
 import re
-from collections.abc import Iterable, Iterator
-from itertools import islice
-from typing import TypeVar
 
 import sqlalchemy as sql
 
 from prefect_pulse.ledger.archive import BATCH, MODELS, TABLES, History, Values
+from prefect_pulse.ledger.batches import batches
 from prefect_pulse.ledger.columns import Table
 from prefect_pulse.ledger.tables import Change, Decision, Issue, News, Notice, Repair, Review, Run, WorkItem
-
-T = TypeVar("T")
 
 _PROSE = {
     Change: ("title",),
@@ -72,14 +68,9 @@ class Renumbering:
         return str(int(number) + self._shifts[model]) if int(number) in self._moved_ids.get(model, ()) else number
 
 
-def batches(items: Iterable[T]) -> Iterator[list[T]]:
-    rest = iter(items)
-    return iter(lambda: list(islice(rest, BATCH)), [])
-
-
 def _shift(connection: sql.Connection, model: type[Table], history: History) -> int:
     column = TABLES[model].autoincrement_column
     if column is None or (highest := connection.scalar(sql.select(sql.func.max(column)))) is None:
         return 0
-    wanted = batches(row["id"] for row in history.rows(model))
+    wanted = batches((row["id"] for row in history.rows(model)), BATCH)
     return highest if any(connection.scalar(sql.select(sql.exists().where(column.in_(ids)))) for ids in wanted) else 0

@@ -12,9 +12,10 @@ from sqlmodel import Session, col, select
 from prefect_pulse import clock
 from prefect_pulse.errors import InputError
 from prefect_pulse.ledger import decisions, marks
-from prefect_pulse.ledger.archive import TABLES, History, Values, owner_column, stored_rows
+from prefect_pulse.ledger.archive import BATCH, TABLES, History, Values, owner_column, stored_rows
+from prefect_pulse.ledger.batches import batches
 from prefect_pulse.ledger.database import writing
-from prefect_pulse.ledger.renumbering import Renumbering, batches
+from prefect_pulse.ledger.renumbering import Renumbering
 from prefect_pulse.ledger.tables import Change, Decision, Event, Notice, Pass, Registration, Run
 
 Restoration = Literal["restored", "renumbered", "kept"]
@@ -78,7 +79,7 @@ def _replace(connection: sql.Connection, history: History) -> Restoration:
     try:
         renumbering = Renumbering(connection, history)
         for model in (model for model in TABLES if model is not Event):
-            for rows in batches(renumbering.moved(model, row) for row in history.rows(model)):
+            for rows in batches((renumbering.moved(model, row) for row in history.rows(model)), BATCH):
                 connection.execute(TABLES[model].insert(), rows)
     except (sql.exc.IntegrityError, LookupError, TypeError, AttributeError, OverflowError):
         raise InputError("The rows in the backup do not fit together. Try an earlier one.") from None
