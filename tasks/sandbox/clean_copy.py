@@ -58,13 +58,8 @@ def with_credentials_blanked(folder: Path, copy: Path, files: Stamps) -> list[st
     def stars(file: Path) -> int:
         return file.read_bytes().count(b"****") if file.is_file() else 0
 
-    return [
-        name for name in settings_among(files) if (blanked := stars(copy / name)) and blanked > stars(folder / name)
-    ]
-
-
-def settings_among(files: Stamps) -> list[str]:
-    return [name for name, (_, size) in files.items() if Path(name).suffix in _SETTINGS and size <= MAX_BYTES]
+    settings = (name for name, (_, size) in files.items() if Path(name).suffix in _SETTINGS and size <= MAX_BYTES)
+    return [name for name in settings if (blanked := stars(copy / name)) and blanked > stars(folder / name)]
 
 
 def stamps(copy: Path) -> Stamps:

@@ -13,7 +13,7 @@ MAKE_SOCKET, START = b"s", b"!"
 _SIGPIPE, _SIGXFSZ = 13, 25  # Python ignores these two, and the command must not inherit that.
 
 
-def main(command: str, file_bytes: int, threads: int) -> None:
+def main(file_bytes: int, threads: int, program: list[str]) -> None:
     os.set_inheritable(REPORT_FD, False)
     for kind, most in (
         (resource.RLIMIT_FSIZE, file_bytes),
@@ -25,8 +25,7 @@ def main(command: str, file_bytes: int, threads: int) -> None:
     if os.access(PROXY_SOCKET, os.F_OK):
         _lend_sockets()
     os.write(REPORT_FD, b"started ")
-    shell = ["/bin/sh", "-c", command]
-    child = os.posix_spawn(shell[0], shell, os.environ, setsid=True, setsigdef=(_SIGPIPE, _SIGXFSZ))
+    child = os.posix_spawn(program[0], program, os.environ, setsid=True, setsigdef=(_SIGPIPE, _SIGXFSZ))
     code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     os.write(REPORT_FD, b"%d" % code)  # bubblewrap's own exit code cannot tell a signal from an exit.
     os._exit(code if code >= 0 else 128 - code)
@@ -50,4 +49,4 @@ def _lend_sockets() -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))
+    main(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3:])

@@ -11,12 +11,14 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from prefect_pulse.errors import InputError, PulseError
 from prefect_pulse.tasks.process import describe_exit, run_command
-from prefect_pulse.tasks.sandbox import inside, limits
+from prefect_pulse.tasks.sandbox import inside, limits, lookups, tracer
 from prefect_pulse.tasks.sandbox.hosts import parse
 from prefect_pulse.tasks.sandbox.leftovers import remove_traps
+from prefect_pulse.tasks.sandbox.mounts import Mounts
 from prefect_pulse.tasks.sandbox.scratch import desks, spare_folder
 from prefect_pulse.tasks.sandbox.surroundings import surroundings, written_files
 from prefect_pulse.tasks.sandbox.transcript import Transcript
@@ -26,12 +28,18 @@ _CUT_OFF = (
     "--unshare-all --unshare-user --disable-userns --die-with-parent --new-session --cap-drop ALL --clearenv "
     "--hostname sandbox"
 )
-_LAUNCHER = "/run/pulse/inside.py"
+_LAUNCHER, _TRACER = "/run/pulse/inside.py", "/run/pulse/tracer.py"
 _APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 
 
 class DidNotStart(PulseError):
     """The command never ran, so this says nothing about it."""
+
+
+class Traced(NamedTuple):
+    trouble: str | None
+    missed: list[Path] | None
+    """What it would have read or written in a real run, and could not. None where that was not seen to the end."""
 
 
 @dataclass(frozen=True)
@@ -46,13 +54,28 @@ class Sandbox:
         self, command: str, variables: Mapping[str, str], seconds: float, feed: Callable[[bytes], None]
     ) -> str | None:
         """As `run_command`: hands the output to `feed`, and returns what went wrong, or None for exit 0."""
+        return self._run(command, variables, seconds, feed, is_traced=False).trouble
+
+    def trace(
+        self, command: str, variables: Mapping[str, str], seconds: float, feed: Callable[[bytes], None]
+    ) -> Traced:
+        """As `run`, for a command whose result is to count as if it had run in the real folder."""
+        return self._run(command, variables, seconds, feed, is_traced=True)
+
+    def _run(
+        self, command: str, variables: Mapping[str, str], seconds: float, feed: Callable[[bytes], None], is_traced: bool
+    ) -> Traced:
         transcript = Transcript(feed)
+        mounts, usual = surroundings(command, self.copy, self.origin)
         with spare_folder(desks()) as desk, ExitStack() as network:  # The desk is out of the command's reach.
             names, proxied = self._open_network(desk, transcript, network)
-            _write_arguments(desk / "arguments", self._arguments(command, proxied | dict(variables), names, desk))
-            trouble = self._run_watched(command, seconds, desk, transcript)
+            _write_arguments(
+                desk / "arguments", self._arguments(mounts, {**usual, **proxied, **variables}, names, desk)
+            )
+            trouble = self._run_watched(_launch_line(command, is_traced), seconds, desk, transcript)
+            missed = lookups.missed(desk / "lookups", mounts)
         transcript.end()
-        return trouble
+        return Traced(trouble, missed)
 
     def _open_network(
         self, desk: Path, transcript: Transcript, network: ExitStack
@@ -68,18 +91,20 @@ class Sandbox:
         network.enter_context(proxy.serving(desk / "proxy"))
         return proxy.names, VARIABLES
 
-    def _arguments(self, command: str, variables: Mapping[str, str], names: Mapping[str, str], desk: Path) -> list[str]:
-        mounts, usual = surroundings(command, self.copy, self.origin)
+    def _arguments(
+        self, mounts: Mounts, variables: Mapping[str, str], names: Mapping[str, str], desk: Path
+    ) -> list[str]:
         for number, (place, text) in enumerate(written_files(mounts, names).items()):
             (desk / str(number)).write_text(text)
             mounts.show(desk / str(number), place)
         mounts.show(Path(inside.__file__), _LAUNCHER)
+        mounts.show(Path(tracer.__file__), _TRACER)
         if self.hosts:
             mounts.show(desk / "proxy", inside.PROXY_SOCKET)
-        settings = (word for name, value in {**usual, **variables}.items() for word in ("--setenv", name, value))
+        settings = (word for name, value in variables.items() for word in ("--setenv", name, value))
         return [*_CUT_OFF.split(), *mounts.arguments(), *settings]
 
-    def _run_watched(self, command: str, seconds: float, desk: Path, transcript: Transcript) -> str | None:
+    def _run_watched(self, line: str, seconds: float, desk: Path, transcript: Transcript) -> str | None:
         watch = limits.Watch(self.copy, lambda: _first_process(desk))
 
         def feed(output: bytes) -> None:
@@ -89,7 +114,7 @@ class Sandbox:
         try:
             try:
                 # What runs out here must load nothing that the step's variables or the copy could point it to.
-                trouble = run_command(_launch_line(command), desk, {}, seconds, feed)
+                trouble = run_command(line, desk, {}, seconds, feed)
             finally:
                 _await_end(_first_process(desk))
                 for path in remove_traps(self.copy):
@@ -130,11 +155,13 @@ def _remedy(complaint: str) -> str:
     )
 
 
-def _launch_line(command: str) -> str:
-    script = [sys.executable, "-IS", _LAUNCHER, command, limits.WRITTEN_BYTES + 1, limits.THREADS]
+def _launch_line(command: str, is_traced: bool) -> str:
+    shell = [sys.executable, "-IS", _TRACER] if is_traced else ["/bin/sh", "-c"]
+    script = [sys.executable, "-IS", _LAUNCHER, limits.WRITTEN_BYTES + 1, limits.THREADS, *shell, command]
     line = shlex.join(map(str, [shutil.which("bwrap") or "bwrap", "--args", 4, "--info-fd", 5, *script]))
+    files = f"4<arguments 5>info {inside.REPORT_FD}>report" + f" {tracer.LOOKUPS_FD}>lookups" * is_traced
     # If memory runs out between two looks, the kernel kills the sandbox before anything else.
-    return f"echo 1000 >/proc/self/oom_score_adj; exec {line} 4<arguments 5>info {inside.REPORT_FD}>report"
+    return f"echo 1000 >/proc/self/oom_score_adj; exec {line} {files}"
 
 
 def _write_arguments(file: Path, arguments: Sequence[str]) -> None:

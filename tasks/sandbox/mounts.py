@@ -28,8 +28,8 @@ class Mounts:
         """`wanted` are shown read-only, as the system is, each under the name that it has outside."""
         self._copy = copy
         self._links: dict[Path, str] = {}
-        self._origin, home = self._follow(origin), self._follow(private_home())
-        self._hidden = {home, settings().home.expanduser().resolve(), self._origin, *_repositories_around(self._origin)}
+        self.origin, home = self._follow(origin), self._follow(private_home())
+        self._hidden = {home, settings().home.expanduser().resolve(), self.origin, *_repositories_around(self.origin)}
         paths = {self._follow(path) for path in (*_system(), *wanted) if os.access(path, os.F_OK)}
         paths -= {*self._hidden, Path("/")}
         self._shown = {path: path for path in paths if _holder(path, paths | self._hidden) not in paths}
@@ -42,6 +42,10 @@ class Mounts:
     def show(self, file: Path, at: str | Path) -> None:
         self._shown[Path(at)] = file
 
+    def has_all_of(self, folder: Path) -> bool:
+        """Otherwise it is there only as the way to something else, or as an empty one of its own."""
+        return _holder(folder / "any", {*self._shown, *self._empty}) in self._shown
+
     def token_files(self) -> list[Path]:
         """Settings of package managers that lie inside what is shown."""
         files = (place / name for place, source in self._shown.items() if source.is_dir() for name in _TOKEN_FILES)
@@ -50,16 +54,16 @@ class Mounts:
     def arguments(self) -> list[str]:
         places = {place: ["--size", str(size), "--tmpfs"] for place, size in self._empty.items()}
         places |= {place: ["--ro-bind", str(source)] for place, source in self._shown.items()}
-        places[self._origin] = ["--bind", str(self._copy)]
-        in_copy = [place for place in places if _holder(place, places) == self._origin]
+        places[self.origin] = ["--bind", str(self._copy)]
+        in_copy = [place for place in places if _holder(place, places) == self.origin]
         for place in (place for place in in_copy if not self._make_mount_point(place)):
             del places[place]
         for link, target in self._links.items():
-            if link not in places and _holder(link, places) in (None, *self._empty.keys() - {self._origin}):
+            if link not in places and _holder(link, places) in (None, *self._empty.keys() - {self.origin}):
                 places[link] = ["--symlink", target]
         outermost_first = [word for place in sorted(places) for word in (*places[place], str(place))]
         sealed = [word for place in ("/proc", "/dev", "/") for word in ("--remount-ro", place)]
-        return ["--proc", "/proc", "--dev", "/dev", *outermost_first, *sealed, "--chdir", str(self._origin)]
+        return ["--proc", "/proc", "--dev", "/dev", *outermost_first, *sealed, "--chdir", str(self.origin)]
 
     def _follow(self, path: Path, depth: int = 0) -> Path:
         """The real path. Each link on the way is noted, so that the same name leads there inside."""
@@ -73,7 +77,7 @@ class Mounts:
 
     def _show_linked_libraries(self) -> None:
         """A .venv may be a link to elsewhere. The copy has no such link, so what it leads to is mounted there."""
-        for link in [link for link in self._links if _holder(link, {*self._shown, self._origin}) == self._origin]:
+        for link in [link for link in self._links if _holder(link, {*self._shown, self.origin}) == self.origin]:
             real = link.resolve()
             if real in self._shown and any(path.is_relative_to(real) for path in self._hidden):
                 del self._shown[real]
@@ -85,7 +89,7 @@ class Mounts:
         if not place.is_dir():
             return False
         folder = self._copy
-        for part in place.relative_to(self._origin).parts:
+        for part in place.relative_to(self.origin).parts:
             folder /= part
             if folder.is_symlink() or folder.is_file():
                 folder.unlink()

@@ -1,4 +1,4 @@
-"""What a step's code and settings show of why it could not run from a copy as it does from its folder."""
+"""What a step's code shows of why it could not run from a copy, even in a branch that no trial takes."""
 
 import os
 import re
@@ -27,11 +27,6 @@ def in_the_code(step: Step, setting: Setting, patch: Patch) -> Iterator[str]:
     given += setting.secrets.settings(step.variables).values()
     if any(_reaches_out(text, folder, name) for name, text in [*texts.items(), *(("", text) for text in given)]):
         yield "it may use a file outside the folder, which the sandbox does not have"
-
-
-def leads_out(name: str, folder: Path) -> bool:
-    """Whether this file of settings names a place outside the folder."""
-    return _names_a_place_outside(source_of(folder / name), folder, name)
 
 
 def _scripts(step: Step, folder: Path) -> dict[str, str]:

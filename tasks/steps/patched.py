@@ -9,17 +9,15 @@ from prefect_pulse.policy.patches import Patch
 from prefect_pulse.tasks import drafts, files
 from prefect_pulse.tasks.sandbox import tripwires
 from prefect_pulse.tasks.sandbox.clean_copy import (
-    Stamps,
     clean_copy,
     copy_of,
-    settings_among,
     stamps,
     with_credentials_blanked,
 )
 from prefect_pulse.tasks.steps import obstacles, outputs
 from prefect_pulse.tasks.steps.evidence import Evidence
 from prefect_pulse.tasks.steps.setting import Setting
-from prefect_pulse.wording import listing
+from prefect_pulse.wording import listing, one_line
 from prefect_pulse.workflow.codebase import Codebase
 from prefect_pulse.workflow.folder import OWNER_FILES
 from prefect_pulse.workflow.paths import confine
@@ -60,9 +58,8 @@ def _run(step: Step, setting: Setting, copy: Path, evidence: Evidence, with_blan
     needed = {need for other in setting.workflow.plan.steps for need in other.needs}
     logs = {name for name in before if name.endswith(".log") and not _is_output(name, step) and name not in needed}
     partly = with_credentials_blanked(real, copy, before) if with_blanks else []
-    settings = _own_settings(before, setting) if with_blanks else set()
-    with tripwires.watching(copy, {*blanks, *partly, *logs, *settings}) as reads:
-        trouble = replace(setting, folder=copy, is_trial=True).run_command(step.run or "", step, evidence.feed)
+    with tripwires.watching(copy, {*blanks, *partly, *logs}) as reads:
+        trouble, missed = replace(setting, folder=copy).trace(step, evidence.feed)
         read, after = reads(), stamps(copy)
     touched = sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
     code = {*OWNER_FILES, *(name for other in setting.workflow.plan.steps for name in code_files(other, real))}
@@ -71,22 +68,16 @@ def _run(step: Step, setting: Setting, copy: Path, evidence: Evidence, with_blan
     no_loss = {*delivered, *logs.difference(read)}
     lost = [name for name in touched if name not in no_loss and "__pycache__" not in name]
     hidden, rewritten = [name for name in read if name in blanks + partly], _rewritten(earlier, step, setting)
-    led_out = [name for name in read if name in settings and obstacles.leads_out(name, real)]
+    absent = [one_line(str(path), 200) for path in missed or ()][:3]
     found = {
-        f"its {listing(led_out)} names a file outside the folder, which the sandbox does not have": led_out,
+        f"it uses {listing(absent)}, which the sandbox does not have": absent,
+        "this machine does not let Pulse see which files it uses": missed is None and not trouble,
         f"it uses {listing(hidden)}, which is private and so not in the sandbox": hidden,
         f"it writes more than its declared outputs, or removes some: {listing(lost)}": lost,
         f"it rewrites {listing(rewritten)}, and what was there could not be had back": rewritten,
         "the folder has too many private files to see whether it reads one": len(blanks) > tripwires.MOST,
     }
     return _Ran(trouble, {name: copy / name for name in delivered}, [it for it in found if found[it]], bool(hidden))
-
-
-def _own_settings(files: Stamps, setting: Setting) -> set[str]:
-    """Those that no step writes. Of very many, the ones nearest to the top."""
-    steps = setting.workflow.plan.steps
-    own = (name for name in settings_among(files) if not any(_is_output(name, step) for step in steps))
-    return set(sorted(own, key=lambda name: name.count("/"))[: tripwires.MOST])
 
 
 def _rewritten(before: outputs.Before, step: Step, setting: Setting) -> list[str]:

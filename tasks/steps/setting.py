@@ -7,7 +7,7 @@ from pathlib import Path
 
 from prefect_pulse.ledger.tables import Run
 from prefect_pulse.tasks.process import environment, run_command
-from prefect_pulse.tasks.sandbox.isolation import Sandbox
+from prefect_pulse.tasks.sandbox.isolation import Sandbox, Traced
 from prefect_pulse.tasks.secrets import Secrets
 from prefect_pulse.workflow.codebase import Codebase
 from prefect_pulse.workflow.folder import Workflow
@@ -33,10 +33,16 @@ class Setting:
     def run_command(self, command: str, step: Step, feed: Callable[[bytes], None]) -> str | None:
         seconds = step.timeout.total_seconds()
         if self.is_trial:
-            sandbox = Sandbox(self.folder, Codebase(self.workflow, step).root, step.hosts)
-            return sandbox.run(command, self._variables(step), seconds, feed)
+            return self._sandbox(step).run(command, self._variables(step), seconds, feed)
         variables = environment(self.workflow.folder, self._variables(step) | self.secrets.values(step.secrets))
         return run_command(command, self.folder, variables, seconds, feed)
+
+    def trace(self, step: Step, feed: Callable[[bytes], None]) -> Traced:
+        """The step's own command, in the sandbox."""
+        return self._sandbox(step).trace(step.run or "", self._variables(step), step.timeout.total_seconds(), feed)
+
+    def _sandbox(self, step: Step) -> Sandbox:
+        return Sandbox(self.folder, Codebase(self.workflow, step).root, step.hosts)
 
     def _variables(self, step: Step) -> dict[str, str]:
         """Parameters travel as variables and are never put into the command, so they stay text."""

@@ -15,6 +15,7 @@ with open("out/prices.csv", "a") as file:
     file.writelines(f"{{it['name']}},{{it['price']}}\\n" for it in rows())
 """
 SNAPSHOTS = f"{START}\nimport time\njson.dump(rows(), open(f'out/{{time.time_ns()}}.json', 'w'))\n"
+BESIDE = "os.path.join(os.path.dirname(os.getcwd()), 'skip.txt')"
 
 
 def technical(pulse):
@@ -39,12 +40,20 @@ def skipping(path):
         (
             {"collect.py": skipping("json.load(open('it.json'))"), "it.json": '"../skip.txt"', "../skip.txt": "tea 9"},
             {},
-            "its it.json names a file outside the folder",
+            "skip.txt, which the sandbox does not have",
         ),
+        ({"collect.py": skipping(BESIDE), "../skip.txt": "tea 9"}, {}, "skip.txt, which the sandbox does not have"),
         ({"collect.py": skipping("os.path.expanduser('~/.skip')")}, {}, "a file outside the folder"),
         ({"collect.py": skipping("'seen.log'") + "    print(1, file=open('seen.log', 'a'))\n"}, {}, "seen.log"),
     ],
-    ids=["private", "beside the folder", "named in its settings", "in the home", "a log that it reads"],
+    ids=[
+        "private",
+        "beside the folder",
+        "named in its settings",
+        "pieced together",
+        "in the home",
+        "a log that it reads",
+    ],
 )
 def test_a_step_that_depends_on_more_than_its_copy_asks(broken, pulse, model, feed, files, step, why):
     broken(feed.step("collect", **step), files=files)
@@ -64,18 +73,21 @@ def test_settings_that_lead_out_of_the_folder_are_no_obstacle_to_a_step_that_nev
     assert list(repairs.in_force("news")) == ["collect"]
 
 
-def test_a_private_file_made_later_stops_the_run_and_drops_the_repair(broken, pulse, model):
-    logs = skipping("'skip.txt'") + "    print(1, file=open('run.log', 'a'))\n"
+@pytest.mark.parametrize(
+    ("path", "file"), [("'skip.txt'", "skip.txt"), (BESIDE, "../skip.txt")], ids=["private", "beside"]
+)
+def test_a_file_made_later_that_the_copy_lacks_stops_the_run_and_drops_the_repair(broken, pulse, model, path, file):
+    logs = skipping(path) + "    print(1, file=open('run.log', 'a'))\n"
     workflow = broken(files={"collect.py": logs, ".gitignore": "skip.txt\n*.log"})
     model.will(mend())
     technical(pulse)
     assert pulse("run", "news").code == 0
     delivered = (workflow.folder / "out/prices.json").stat().st_mtime_ns
-    (workflow.folder / "skip.txt").write_text("tea 12")
+    (workflow.folder / file).write_text("tea 12")
 
     assert pulse("run", "news").code == 1
 
-    assert ("uses skip.txt" in repairs.get("f1").outcome, repairs.in_force("news")) == (True, {})
+    assert ("skip.txt, which" in repairs.get("f1").outcome, repairs.in_force("news")) == (True, {})
     assert (workflow.folder / "out/prices.json").stat().st_mtime_ns == delivered
     assert (pulse("keep", "f1").code, pulse("run", "news").code) == (0, 0)
     assert "tea 12" not in (workflow.folder / "out/prices.json").read_text()
