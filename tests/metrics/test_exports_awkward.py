@@ -114,3 +114,54 @@ def test_a_formula_with_no_saved_result_is_not_a_missing_value(read_sheet):
     assert totals(read_sheet([FIRST, 5, "=B2"], [SECOND, 7], ["Total", "=SUM(B2:B3)"])) == {FIRST: 5, SECOND: 7}
     with pytest.raises(InputError, match=r"line 3: .*open and save the workbook"):
         read_sheet([FIRST, 5], [SECOND, "=B2+2"])
+
+
+@pytest.mark.parametrize(
+    ("lines", "joined"),
+    [
+        (["Date,N,Note", "2026-03-13,987", "2026-03-14,1,234", "2026-03-15,5,rain"], "1,234"),
+        (["Date,N,Note", "2026-03-13,987,", "2026-03-14,$1,234.50,"], r"\$1,234.50"),
+        (["Date,M,N,Note", "2026-03-13,987,5", "2026-03-14,1,234,7"], "1,234"),
+        (["Date,N,Note", "2026-03-13,3,", "2026-03-14,2,5,"], "2,5"),
+    ],
+)
+def test_a_number_that_its_comma_splits_is_not_read_as_its_first_part(read, lines, joined):
+    with pytest.raises(InputError, match=rf'line 3: "{joined}" may be one number or two.*Put quotes'):
+        read(*lines)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["Date,N,M", "2026-03-13,5,120", "2026-03-14,7,250"],
+        ["Date,N,M", "2026-03-13,5", "2026-03-14,3,250", "2026-03-14,4,45"],
+        ["Date,N,M", "2026-03-13,5,12", "2026-03-14,7,25,"],
+        ["Date;N;M", "2026-03-13;5", "2026-03-14;7;250"],
+    ],
+)
+def test_two_numbers_side_by_side_stay_two(read, lines):
+    assert totals(read(*lines)) == {FIRST: 5, SECOND: 7}
+
+
+def test_bytes_are_not_taken_for_billions(read):
+    assert totals(read("Date,N", "2026-03-13,2B", "2026-03-14,2.1B")) == {FIRST: 2e9, SECOND: 2.1e9}
+    with pytest.raises(InputError, match='line 2: "500B" in "N" could be bytes or billions'):
+        read("Date,N", "2026-03-13,500B", "2026-03-14,1.2K")
+
+
+def test_fiscal_years_are_not_taken_for_months(read):
+    assert min(totals(read("Date,N", "2010-11,5", "2010-12,7"))) == date(2010, 11, 1)
+    with pytest.raises(InputError, match='line 2: "2009-10" seems to be a fiscal year'):
+        read("Date,N", "2009-10,5", "2010-11,7")
+
+
+def test_thousands_that_a_spreadsheet_took_for_decimals_are_refused_until_confirmed(read, read_sheet):
+    resaved = ("Date,N", "2026-03-13,987", "2026-03-14,1.234", "2026-03-15,1.05")
+
+    assert totals(read(*resaved, decimal="."))[SECOND] == 1.234
+    assert totals(read_sheet([FIRST, 987.5], [SECOND, 1.234]))[SECOND] == 1.234
+    for whole, value in ((100, 1.234), (120, 99.987)):
+        assert totals(read_sheet([FIRST, whole], [SECOND, value]))[SECOND] == value
+    for misread in (lambda: read(*resaved), lambda: read_sheet([FIRST, 987], [SECOND, 1.234])):
+        with pytest.raises(InputError, match=r'line 3: 1.234 in "N" stands among whole hundreds, and may be 1234'):
+            misread()

@@ -42,3 +42,16 @@ def test_readings_at_different_times_of_day_are_one_level(read):
     rows = [f"2024-03-{day} {hour}:00,{who},{hour}" for day in (13, 14) for hour, who in ((10, "early"), (17, "late"))]
 
     assert read("\n".join(["Date,Shift,Stock", *rows]), "level") == {"2024-03-13": 17, "2024-03-14": 17}
+
+
+def test_accounts_that_are_numbers_are_told_from_hours_and_from_other_figures(read):
+    def level(heading, *others):
+        rows = [
+            f"2024-03-{day},{other},{value}"
+            for day, other, value in zip((13, 13, 14, 14), others, (10, 1, 12, 2), strict=True)
+        ]
+        return read("\n".join([f"Date,{heading},N", *rows]), "level", column="N")
+
+    assert level("Hour", 9, 17, 9, 17) == level("Amount", 5, 9, 11, 10) == {"2024-03-13": 1, "2024-03-14": 2}
+    with pytest.raises(InputError, match='each "Account", such as "101" and "102"'):
+        level("Account", 101, 102, 101, 102)

@@ -32,6 +32,12 @@ def test_a_comma_before_three_digits_is_ambiguous():
         parse_number("1,234")
 
 
+def test_whole_bytes_are_not_taken_for_billions():
+    assert (parse_number("1.5B"), parse_number("$2B")) == (1.5e9, 2e9)
+    with pytest.raises(InputError, match="could be bytes or billions"):
+        parse_number("500B")
+
+
 @settings(derandomize=True, deadline=None, database=None)
 @given(st.floats(allow_nan=False, allow_infinity=False))
 def test_whatever_python_prints_is_read_back(value):

@@ -130,7 +130,7 @@ def test_with_no_hosts_there_is_no_way_out(box, serve):
 
     ran = run(box, f"env | grep -i _proxy; ls /run/pulse; curl -s {site.host}")
 
-    assert (ran.trouble, ran.lines, site.seen) == ("exited with code 7", ["inside.py"], [])
+    assert (ran.trouble, ran.lines, site.seen) == ("exited with code 7", ["inside.py", "tracer.py"], [])
 
 
 def test_a_name_that_cannot_be_found_is_put_down_to_hosts(box):

@@ -12,6 +12,7 @@ from prefect_pulse.metrics.exports.dates import is_date, is_range, seconds_into_
 from prefect_pulse.metrics.exports.numbers import MISSING, read_number
 from prefect_pulse.metrics.exports.options import option
 from prefect_pulse.metrics.exports.sheets import SheetRow
+from prefect_pulse.metrics.exports.split_numbers import SplitNumbers
 from prefect_pulse.metrics.exports.subtotals import Group, RowKind, claim_of, without_subtotals
 from prefect_pulse.metrics.exports.tables import is_comment, trimmed
 from prefect_pulse.metrics.exports.tally import DayTally, fold
@@ -61,8 +62,9 @@ class TableBody:
 
     def read(self, rows: Iterator[SheetRow]) -> None:
         columns, places, width, after_gap = self.columns, self.places, len(self.columns.table.headings), False
+        split = SplitNumbers(columns)
         for line, cells in rows:
-            cells += [""] * (width - len(cells))
+            cells += [""] * (width - (length := len(cells)))
             when, value = columns.when(cells), trimmed(cells[columns.value])
             day = without_clock(when)
             if day not in places and is_date(day) and (self._has_ranges or not is_range(day)):
@@ -71,12 +73,14 @@ class TableBody:
                 if self._below or len(cells) > width:
                     self._require_well_formed(line, cells, width)
                 if value.lower() not in MISSING:
+                    split.see(line, cells, length)
                     self._add(line, cells, day, when, value)
                 after_gap = False
             elif value.lower() in MISSING or is_comment(cells):
                 after_gap = after_gap or not any(cells)
             elif not _says_total(when, cells):
                 self._set_aside(_Stray(line, when, value, not places, after_gap))
+        split.require_none()
         for stray in self._above + self._below:
             if not self._is_total_or_footer(stray):
                 raise self._undated(stray)

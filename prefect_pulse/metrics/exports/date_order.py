@@ -18,6 +18,7 @@ def read_days(places: Mapping[str, str], heading: str, chosen: DateOrder | None)
     """The day of each distinct date, given with the place where it first stands."""
     spellings = {text: spelling for text in places if (spelling := spell(text))}
     _require_years(spellings, places)
+    _require_no_fiscal_years(spellings, places)
     phrases = sorted({words for numbers, words in spellings.values() if words and len(numbers) < 3})
     language = shared_language(phrases)
     # 05-Jan-24 starts with its day unless the owner says otherwise.
@@ -77,6 +78,14 @@ def _require_unswapped(days: Days, spellings: Mapping[str, Spelling], places: Ma
             f'{places[text]}: "{text}" seems to have its day and month swapped, as when a spreadsheet opens dates '
             "from another country and converts only some. Import the export as it was before it was opened."
         )
+
+
+def _require_no_fiscal_years(spellings: Mapping[str, Spelling], places: Mapping[str, str]) -> None:
+    """2010-11 is November, unless 2009-10 and the like are all that stand beside it."""
+    pairs = [numbers for numbers, words in spellings.values() if not words and [*map(len, numbers)] == [4, 2]]
+    if len(pairs) == len(places) > 1 and all((int(year) + 1) % 100 == int(end) for year, end in pairs):
+        text = next(iter(places))
+        raise InputError(f'{places[text]}: "{text}" seems to be a fiscal year. Write the day on which each one starts.')
 
 
 def _require_years(spellings: Mapping[str, Spelling], places: Mapping[str, str]) -> None:

@@ -12,7 +12,7 @@ from prefect_pulse.metrics.exports.options import option
 from prefect_pulse.metrics.exports.sheets import SheetRow
 from prefect_pulse.metrics.exports.subtotals import claim_of
 from prefect_pulse.metrics.exports.tables import bodies
-from prefect_pulse.metrics.exports.vocabulary import METRIC, plain
+from prefect_pulse.metrics.exports.vocabulary import HOUR, METRIC, plain
 from prefect_pulse.wording import listing, one_line
 
 
@@ -34,7 +34,12 @@ def rows_of_the_metric(columns: Columns, rows: Iterator[SheetRow], names: Sequen
 
 def require_one_level(columns: Columns) -> None:
     """A day's last row is its level, unless on most days the rows are of the same two things, such as accounts."""
-    others = [it for it in _text_columns(columns) if not METRIC.fullmatch(plain(columns.table.headings[it]))]
+    headings, texts = columns.table.headings, _text_columns(columns)
+    others = [
+        it
+        for it in _other_columns(columns)
+        if not METRIC.fullmatch(plain(headings[it])) and not HOUR.search(headings[it])
+    ]
     firsts: dict[tuple[str, ...], list[str]] = {}
     pairs: dict[int, tuple[str, str]] = {}
     times: defaultdict[int, set[tuple[str, ...]]] = defaultdict(set)
@@ -44,8 +49,9 @@ def require_one_level(columns: Columns) -> None:
             for at in (at for at in others if first[at] != cells[at]):
                 if set(pairs.setdefault(at, (first[at], cells[at]))) == {first[at], cells[at]}:
                     times[at].add(key)
-    for at in (at for at in times if 2 * len(times[at]) > len(firsts)):
-        heading, examples = columns.table.headings[at], listing([f'"{one_line(it, 60)}"' for it in pairs[at]])
+    # Any two rows differ in their figures, so only a pair that comes back shows a column of numbers to be ids.
+    for at in (at for at in times if 2 * len(times[at]) > len(firsts) and (at in texts or len(times[at]) > 1)):
+        heading, examples = headings[at], listing([f'"{one_line(it, 60)}"' for it in pairs[at]])
         raise InputError(
             f'{columns.table.sheet.name} has a row of "{columns.value_heading}" for each "{heading}", such as '
             f'{examples}, and a level has one value a day. Give "{heading}" to {option("labels")}, '
@@ -54,7 +60,11 @@ def require_one_level(columns: Columns) -> None:
 
 
 def _text_columns(columns: Columns) -> list[int]:
-    taken = {columns.date, columns.value, *columns.labels.values(), *numeric_columns(columns.table)}
+    return sorted({*_other_columns(columns)} - {*numeric_columns(columns.table)})
+
+
+def _other_columns(columns: Columns) -> list[int]:
+    taken = {columns.date, columns.value, *columns.labels.values()}
     return [it for it in range(len(columns.table.headings)) if it not in taken]
 
 

@@ -26,6 +26,7 @@ _DIGITS = {
     for mark, group in ((".", ","), (",", r"\."))
 }
 _SCALES = {"k": 10**3, "K": 10**3, "M": 10**6, "B": 10**9}
+BYTES_OR_BILLIONS = re.compile(r"\d+ ?B")
 _DURATIONS = (
     re.compile(r"(?:(\d+):(?=[0-5]\d:))?(\d+):([0-5]\d(?:[.,]\d+)?)"),
     # A lone 5m is left unread, as it may be five million.
@@ -63,6 +64,8 @@ def parse_number(text: str) -> float:
     number = read_number(text.strip())
     if number is None:
         raise InputError(f'"{one_line(text, 60)}" is not a number. Write it like 1234.5.')
+    if BYTES_OR_BILLIONS.fullmatch(text.strip()):
+        raise InputError(f'"{text.strip()}" could be bytes or billions. Write the number in full.')
     if number.is_ambiguous and "," in text:
         raise InputError(
             f'"{text.strip()}" could be {number.by_mark["."]} or {number.by_mark[","]}. Write one of those.'

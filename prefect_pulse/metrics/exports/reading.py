@@ -46,6 +46,7 @@ def read_export(
         body.read(rows_of_the_metric(body.columns, rows, names))
         if kind == "level" and body.has_rows_that_share_a_day:
             require_one_level(body.columns)
+    values.lost_thousands.require_none()
     if not any(body.rows for body in read):
         raise InputError(f'{path.name} has no values in "{column}". Export a period that has some.')
 

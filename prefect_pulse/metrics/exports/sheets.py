@@ -36,6 +36,7 @@ class Sheet(NamedTuple):
     name: str
     rows: Callable[[], Iterator[SheetRow]]
     """Starts from the top each time, so that no caller has to keep the rows."""
+    separator: str = ""
 
     def place(self, line: int) -> str:
         return f"{self.name}, line {line}"
@@ -50,7 +51,8 @@ def read_sheets(path: Path, expected: str, is_header: Callable[[list[str]], bool
     if head.startswith(_WORKBOOK_SIGNATURES):
         return _workbook(path)
     encoding, text = _decode(path, head, expected)
-    return [Sheet(path.name, partial(_csv_rows, path, encoding, _separator(text, is_header)))]
+    separator = _separator(text, is_header)
+    return [Sheet(path.name, partial(_csv_rows, path, encoding, separator), separator)]
 
 
 def _head(path: Path) -> bytes:

@@ -1,12 +1,14 @@
 """A whole column of numbers, read with one decimal mark, in one currency and on one scale."""
 
+import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from functools import cached_property
 
 from prefect_pulse.errors import InputError
 from prefect_pulse.metrics.exports.columns import Columns, numeric_columns
-from prefect_pulse.metrics.exports.numbers import Number, decimal_mark, read_number
+from prefect_pulse.metrics.exports.lost_thousands import LostThousands
+from prefect_pulse.metrics.exports.numbers import BYTES_OR_BILLIONS, Number, decimal_mark, read_number
 from prefect_pulse.metrics.exports.options import option
 from prefect_pulse.metrics.exports.tables import bodies, trimmed
 from prefect_pulse.metrics.exports.vocabulary import plain
@@ -20,11 +22,14 @@ class ValueColumn:
         self._parts, self._chosen_mark = parts, chosen_mark
         self._currencies: dict[bool, str] = {}
         self._in_percent: bool | None = None
+        self.lost_thousands = LostThousands()
 
     def read(self, columns: Columns, line: int, cells: list[str], text: str) -> Decimal:
         number = read_number(text)
         if number is None:
             raise _error(columns, line, text, "is not a number. Correct it, or leave the cell empty.")
+        if text[-1] == "B" and BYTES_OR_BILLIONS.fullmatch(text) and not self._counts_billions:
+            raise _error(columns, line, text, "could be bytes or billions. Write the column's numbers in full.")
         if (number.currency or columns.currency is not None) and columns.currency not in columns.labels.values():
             if number.currency:
                 self._require_one_currency(columns, line, number.currency, in_cell=True)
@@ -35,6 +40,8 @@ class ValueColumn:
             value = self._marked(columns, line, text, number)
         if number.is_percentage or (value < _ONE and value > 0):
             self._require_one_scale(columns, line, text, number.is_percentage)
+        if self.lost_thousands.is_possible and not self._chosen_mark:
+            self.lost_thousands.see(columns, line, value)
         return value
 
     def _marked(self, columns: Columns, line: int, text: str, number: Number) -> Decimal:
@@ -51,6 +58,11 @@ class ValueColumn:
     @cached_property
     def _mark(self) -> str | None:
         return self._chosen_mark or decimal_mark(self._cells()) or self._mark_of_neighbours()
+
+    @cached_property
+    def _counts_billions(self) -> bool:
+        """There is no fraction of a byte."""
+        return any(re.search(r"[.,]\d\d? ?B$", cell) for cell in self._cells())
 
     def _cells(self) -> Iterator[str]:
         for columns, (_, rows) in zip(self._parts, bodies([part.table for part in self._parts]), strict=True):
