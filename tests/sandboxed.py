@@ -2,10 +2,12 @@
 
 import shlex
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
 from prefect_pulse.tasks.sandbox.isolation import Sandbox, why_unavailable
+from prefect_pulse.tasks.sandbox.mounts import Mounts
 
 needs_sandbox = pytest.mark.skipif(why_unavailable() is not None, reason=f"No sandbox: {why_unavailable()}")
 
@@ -32,6 +34,11 @@ def run(sandbox, command, *, hosts=(), variables=(), seconds=60):
     pieces = []
     trouble = Sandbox(sandbox.copy, sandbox.origin, hosts).run(command, dict(variables), seconds, pieces.append)
     return Ran(trouble, b"".join(pieces).decode())
+
+
+def lack_libseccomp(monkeypatch):
+    found = [it for place in ("lib*", "lib/*") for it in Path("/usr").glob(f"{place}/libseccomp.so.2")]
+    monkeypatch.setattr(Mounts, "token_files", lambda _: [it.resolve() for it in found])  # These are shown empty.
 
 
 def python(code, interpreter="python3"):

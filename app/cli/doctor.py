@@ -54,10 +54,12 @@ def _ledger() -> str:
 
 
 def _sandbox() -> str:
-    from prefect_pulse.tasks.sandbox.isolation import why_unavailable
+    from prefect_pulse.tasks.sandbox.isolation import can_trace, why_unavailable
 
     if cause := why_unavailable():
         return f"There is none, so repairs will be untested decisions. {cause}"
+    if not can_trace():
+        return "bubblewrap starts, but every repair will ask first. Install libseccomp, and allow ptrace of a child."
     return "bubblewrap starts, so repairs can be proven."
 
 

@@ -140,6 +140,11 @@ def why_unavailable() -> str | None:
     return trouble and f"A trial command in the sandbox {trouble}."
 
 
+def can_trace() -> bool:
+    with spare_folder(desks()) as folder:
+        return Sandbox(folder, folder).trace("true", {}, 60, lambda _: None).missed is not None
+
+
 def _remedy(complaint: str) -> str:
     if "Unknown option" in complaint:
         return "Install bubblewrap 0.8 or later."

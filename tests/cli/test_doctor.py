@@ -4,7 +4,7 @@ import pytest
 
 from prefect_pulse.ledger import outbox
 from prefect_pulse.tasks.sandbox.isolation import why_unavailable
-from tests.sandboxed import needs_sandbox
+from tests.sandboxed import lack_libseccomp, needs_sandbox
 
 
 def failed(reply):
@@ -28,6 +28,13 @@ def test_a_sandbox_that_starts_is_said_to(pulse):
     said = {"name": "Sandbox", "ok": True, "text": "bubblewrap starts, so repairs can be proven."}
 
     assert said in pulse("doctor", "--json").json
+
+
+@needs_sandbox
+def test_a_sandbox_in_which_nothing_can_be_traced_comes_with_the_remedy(pulse, monkeypatch):
+    lack_libseccomp(monkeypatch)
+
+    assert "every repair will ask first. Install libseccomp" in " ".join(pulse("doctor").out.split())
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap is for Linux")

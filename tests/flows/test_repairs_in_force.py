@@ -4,6 +4,7 @@ import pytest
 
 from prefect_pulse.ledger import repairs
 from tests.flows.broken import COLLECT, mend, patch
+from tests.sandboxed import lack_libseccomp
 from tests.scripted_model import call, finish
 
 pytestmark = pytest.mark.slow
@@ -62,6 +63,16 @@ def test_a_step_that_depends_on_more_than_its_copy_asks(broken, pulse, model, fe
     [asked] = technical(pulse)["needs_you"]
 
     assert (why in asked["body"], repairs.in_force("news")) == (True, {})
+
+
+def test_a_step_that_cannot_be_traced_asks(broken, pulse, model, monkeypatch):
+    broken()
+    lack_libseccomp(monkeypatch)
+    model.will(mend())
+
+    [asked] = technical(pulse)["needs_you"]
+
+    assert ("see which files it uses" in asked["body"], repairs.in_force("news")) == (True, {})
 
 
 def test_settings_that_lead_out_of_the_folder_are_no_obstacle_to_a_step_that_never_reads_them(broken, pulse, model):

@@ -1,12 +1,10 @@
 """A traced command runs as any other, and Pulse learns what it would have found outside."""
 
 import sys
-from pathlib import Path
 
 import pytest
 
-from prefect_pulse.tasks.sandbox import mounts
-from tests.sandboxed import needs_sandbox, python, run, sandbox_in, write
+from tests.sandboxed import lack_libseccomp, needs_sandbox, python, run, sandbox_in, write
 
 pytestmark = needs_sandbox
 
@@ -100,10 +98,7 @@ def test_nothing_is_claimed_of_a_command_that_was_stopped(box):
     assert trace(box, "test -e ../lists; sleep 30", seconds=0.5).missed is None
 
 
-def test_without_the_library_it_runs_and_nothing_is_claimed(box, tmp_path, monkeypatch):
-    libraries = [
-        it.resolve() for it in (*Path("/usr").glob("lib*/libseccomp.so.2"), *Path("/usr").glob("lib/*/libseccomp.so.2"))
-    ]
-    monkeypatch.setattr(mounts.Mounts, "token_files", lambda _: libraries)  # Each is shown as an empty file.
+def test_without_the_library_it_runs_and_nothing_is_claimed(box, monkeypatch):
+    lack_libseccomp(monkeypatch)
 
     assert trace(box, "true") == (None, None)
