@@ -72,8 +72,9 @@ class Sandbox:
             _write_arguments(
                 desk / "arguments", self._arguments(mounts, {**usual, **proxied, **variables}, names, desk)
             )
+            (desk / "lookups").touch()  # It may be stopped before it has begun.
             trouble = self._run_watched(_launch_line(command, is_traced), seconds, desk, transcript)
-            missed = lookups.missed(desk / "lookups", mounts)
+            missed = lookups.missed(desk / "lookups", mounts) if is_traced else None
         transcript.end()
         return Traced(trouble, missed)
 

@@ -36,6 +36,11 @@ def trace(box, command, seconds=60):
         ("echo ../*.csv", "."),
         ("echo new > ../report.csv", "report.csv"),
         ("echo new > draft; mv draft ../report.csv", "report.csv"),
+        ("echo new > ../lists/new.csv; true", "lists/new.csv"),
+        ("mkdir ../archive", "archive"),
+        (python("import os; os.symlink('a', '../latest')"), "latest"),
+        (python("import os; os.replace('../lists/skip.txt', 'taken')"), "lists/skip.txt"),
+        (python("import os; os.utime('../lists/skip.txt')"), "lists/skip.txt"),
         ("cat .git/HEAD", "origin/.git/HEAD"),
         ("ls pulse/work", "origin/pulse/work"),
         (python("import os; os.stat('lists', dir_fd=os.open('..', os.O_PATH))"), "lists"),
@@ -49,7 +54,7 @@ def test_what_it_would_have_used_outside_is_seen_however_the_path_is_made(box, t
 @pytest.mark.parametrize(
     "command",
     [
-        "cat ../no-such-file ~/.cache/pages /etc/resolv.conf; ls . /usr/lib; mkdir -p out/a; echo > /tmp/traced-$$",
+        "cat ../no-such-file ~/.cache/pages /etc/resolv.conf; ls . /usr/lib; mkdir -p out/a; ls /var/tmp; mktemp -d",
         "bash -c 'date; whoami; sort /etc/passwd | awk 1 | sed 1d; git --version'",
         python(
             "import getpass, locale, mimetypes, platform, ssl, tempfile, uuid; mimetypes.init(); platform.platform()"
@@ -73,6 +78,7 @@ def test_what_any_program_looks_for_is_no_loss(box, command):
         "kill -KILL $$",
         "yes | head -1; trap 'exit 4' USR1; kill -USR1 $$",
         "sleep 30 & kill $!; wait $!",
+        "(sleep 0.2; echo late) & kill -STOP $!; sleep 0.6; echo early; kill -CONT $!; wait",
         "ls /proc/$$/fd",
     ],
 )
