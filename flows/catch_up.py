@@ -29,11 +29,15 @@ def catch_up(workflow: Workflow, schedule: Schedule) -> str | None:
         outbox.raise_alarm(workflow.id, alarm, f'The schedule "{schedule.id}" cannot run. {error}')
         schedules.claim(workflow, schedule, now)
         raise
+    doubt, standing = _doubt(workflow, schedule, steps, due), None
     with writing():
         outbox.clear_alarm(workflow.id, alarm)
         for earlier in (it for it in decisions.in_state(workflow.id, "open") if it.key.startswith(key)):
-            decisions.withdraw(workflow.id, earlier.key, "A later time of the schedule has come.")
-    if not (doubt := _doubt(workflow, schedule, steps, due)):
+            if doubt and doubt.is_lasting and earlier.question.title == doubt.title:
+                standing = earlier
+            else:
+                decisions.withdraw(workflow.id, earlier.key, "A later time of the schedule has come.")
+    if not doubt:
         return None
     late = RunSteps(steps=[step.id for step in steps], purpose="late")
     question = Question(
@@ -43,7 +47,7 @@ def catch_up(workflow: Workflow, schedule: Schedule) -> str | None:
         body=doubt.body,
         options=[Option(id="approve", label="Run it now", action=late), Option(id="reject", label="Skip this one")],
     )
-    decision = decisions.ask(workflow.id, TECHNICAL, *as_it_stands(question, workflow))
+    decision = standing or decisions.ask(workflow.id, TECHNICAL, *as_it_stands(question, workflow))
     schedules.claim(workflow, schedule, now)
     return f"{doubt.cause}, so you are asked in {decision.ref}."
 
@@ -52,6 +56,8 @@ class _Doubt(NamedTuple):
     cause: str
     title: str
     body: str
+    is_lasting: bool = False
+    """It is the same doubt at every time of the schedule, so it is asked once."""
 
 
 def _doubt(workflow: Workflow, schedule: Schedule, steps: list[Step], due: datetime) -> _Doubt | None:
@@ -61,7 +67,9 @@ def _doubt(workflow: Workflow, schedule: Schedule, steps: list[Step], due: datet
             f"The folder came back from a backup, and so did any record in it of what was sent. So {listing(forgetful)}"
             " may do again what was done after that backup. Bring such a record up to date first."
         )
-        return _Doubt("Its folder came from a backup", f'Run "{schedule.id}" from the restored folder?', body)
+        return _Doubt(
+            "Its folder came from a backup", f'Run "{schedule.id}" from the restored folder?', body, is_lasting=True
+        )
     if must_ask([workflow.effects_of(step) for step in steps], due, clock.now()):
         body = f"It was due on {moment(due, workflow.zone)}, over 12 hours ago, and it may reach outside the folder."
         return _Doubt("It is over 12 hours late", f'Run "{schedule.id}" late?', body)

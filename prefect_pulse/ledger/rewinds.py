@@ -9,6 +9,7 @@ from prefect_pulse import clock
 from prefect_pulse.ledger import marks, runs
 from prefect_pulse.ledger.database import reading
 from prefect_pulse.ledger.tables import Run
+from prefect_pulse.policy.runs import GOOD
 
 _REWOUND = "rewound"
 
@@ -23,8 +24,12 @@ def has_run_since(workflow_id: str, at: datetime) -> bool:
 
 
 def may_repeat_themselves(workflow_id: str, steps: Iterable[str]) -> list[str]:
-    """Those of the steps that have not run since the folder came back."""
+    """Those of the steps that have not run well since the folder came back."""
     if not (noted := marks.get(workflow_id, _REWOUND)):
         return []
     at = datetime.fromisoformat(noted)
-    return [step for step in steps if not any(run.started_at > at for run in runs.latest(workflow_id, step))]
+
+    def has_run(step: str) -> bool:
+        return any(run.started_at > at for status in GOOD for run in runs.latest(workflow_id, step, status=status))
+
+    return [step for step in steps if not has_run(step)]

@@ -113,6 +113,25 @@ def test_a_send_asks_first_if_its_folder_was_restored_from_before_its_last_run(
     assert (news.folder / "out.txt").read_text() == "x\n" * 3
 
 
+@pytest.mark.slow
+def test_a_restored_send_is_asked_about_once_until_it_has_really_run(make, pulse, home):
+    collect = {"id": "collect", "run": "test ! -e down && date > in.txt", "outputs": ["in.txt"], "effects": "none"}
+    send = WRITE | {"effects": "outward", "needs": ["in.txt"]}
+    news = first_seen(make([collect, send], schedules=[{"id": "hourly", "cron": "0 * * * *"}]))
+    for hour in (7, 8):
+        fire(news, hours=hour)
+    shutil.rmtree(news.folder)
+    with at(hours=9):
+        pulse("restore", backups(home)[0], news.folder)
+    (news.folder / "down").touch()
+    with at(hours=9, minutes=30):
+        assert pulse("run", news.id).code == 1
+    (news.folder / "down").unlink()
+
+    assert [fire(news, hours=hour).message[-20:] for hour in (10, 11)] == ["you are asked in d1."] * 2
+    assert (news.folder / "out.txt").read_text() == "x\n"
+
+
 def test_a_workflow_whose_runs_are_only_reported_is_backed_up_on_the_days_after_one(make, pulse, home):
     news = make([WRITE])
     with at(hours=2):
