@@ -45,6 +45,11 @@ def test_the_subtotal_of_a_period_is_not_counted_among_its_days(read, period):
     assert totals(read("Date,N", "2026-03-13,5", "2026-03-14,7", f"{period},12")) == {FIRST: 5, SECOND: 7}
 
 
+def test_a_month_is_not_given_up_for_one_of_its_days(read):
+    with pytest.raises(InputError, match='line 2: "2026-02" overlaps other rows, and is more than their sum'):
+        read("Date,N", "2026-02,2800", "2026-02-28,100", "2026-03-01,90")
+
+
 def test_a_quarter_is_not_added_to_its_first_month_and_a_month_with_no_days_stays(read):
     found = read("Date,N", "Jan 2026,1", "Feb 2026,2", "2026-03-13,5", "Q1 2026,8")
     assert totals(found) == {date(2026, 1, 1): 1, date(2026, 2, 1): 2, FIRST: 5}
@@ -136,6 +141,7 @@ def test_a_number_that_its_comma_splits_is_not_read_as_its_first_part(read, line
         ["Date,N,M", "2026-03-13,5,120", "2026-03-14,7,250"],
         ["Date,N,M", "2026-03-13,5", "2026-03-14,3,250", "2026-03-14,4,45"],
         ["Date,N,M", "2026-03-13,5,12", "2026-03-14,7,25,"],
+        ["Date,N,M,Note", "2026-03-13,5,340", "2026-03-14,7,410,launch"],
         ["Date;N;M", "2026-03-13;5", "2026-03-14;7;250"],
     ],
 )

@@ -22,13 +22,26 @@ def test_rows_of_several_metrics_are_never_added_up(read):
         read(BY_METRIC, names=("visits",))
 
 
+@pytest.mark.parametrize("others", ["", "Visits,2024-03-13,100\n,2024-03-14,120\n"])
+def test_a_pivot_table_names_each_metric_once(read, others):
+    text = f"Metric,Date,Value\nSign-ups,2024-03-13,5\n,2024-03-14,7\n{others}"
+
+    assert read(text, names=("signups",)) == {"2024-03-13": 5, "2024-03-14": 7}
+
+
+def test_a_metric_may_be_called_total(read):
+    text = "Date,Metric,Value\n2024-03-13,Total,10\n2024-03-13,Paid,4\n"
+
+    assert (read(text, names=("total",)), read(text, names=("paid",))) == ({"2024-03-13": 10}, {"2024-03-13": 4})
+
+
 def test_a_column_that_names_one_metric_throughout_changes_nothing(read):
     assert read("Date,KPI,Value\n2024-03-13,Visits,5\n2024-03-13,Visits,2\n", names=("traffic",)) == {"2024-03-13": 7}
 
 
 @pytest.mark.parametrize("rows", [ACCOUNTS, ACCOUNTS[::2] + ACCOUNTS[1::2], ACCOUNTS[:2]])
 def test_a_level_with_a_row_for_each_account_is_not_taken_from_the_last_account(read, rows):
-    with pytest.raises(InputError, match=r'each "Account", such as "shop" and "blog".*--label'):
+    with pytest.raises(InputError, match=r'each "Account", such as "blog" and "shop".*--label'):
         read("\n".join(["Date,Account,Followers", *rows]), "level")
 
 
@@ -36,6 +49,14 @@ def test_the_last_balance_of_a_statement_is_its_days_level(read):
     rows = ["2024-03-13,Rent,90", "2024-03-13,Tea,85", "2024-03-14,Tea,80", "2024-03-14,Sale,95"]
 
     assert read("\n".join(["Date,Payee,Balance", *rows]), "level") == {"2024-03-13": 85, "2024-03-14": 95}
+
+
+def test_a_statements_credits_and_debits_are_not_two_accounts(read):
+    rows = ["2024-03-13,Credit,20,120", "2024-03-13,Debit,-5,115", "2024-03-14,Credit,9,124", "2024-03-14,Debit,-4,120"]
+
+    found = read("\n".join(["Date,Type,Amount,Balance", *rows]), "level", column="Balance")
+
+    assert found == {"2024-03-13": 115, "2024-03-14": 120}
 
 
 def test_readings_at_different_times_of_day_are_one_level(read):
@@ -52,6 +73,11 @@ def test_accounts_that_are_numbers_are_told_from_hours_and_from_other_figures(re
         ]
         return read("\n".join([f"Date,{heading},N", *rows]), "level", column="N")
 
-    assert level("Hour", 9, 17, 9, 17) == level("Amount", 5, 9, 11, 10) == {"2024-03-13": 1, "2024-03-14": 2}
+    assert (
+        level("Hour", 9, 17, 9, 17)
+        == level("Time", *["08:00", "20:00"] * 2)
+        == level("Amount", 5, 9, 11, 10)
+        == {"2024-03-13": 1, "2024-03-14": 2}
+    )
     with pytest.raises(InputError, match='each "Account", such as "101" and "102"'):
         level("Account", 101, 102, 101, 102)

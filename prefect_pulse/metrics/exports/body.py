@@ -13,7 +13,7 @@ from prefect_pulse.metrics.exports.numbers import MISSING, read_number
 from prefect_pulse.metrics.exports.options import option
 from prefect_pulse.metrics.exports.sheets import SheetRow
 from prefect_pulse.metrics.exports.split_numbers import SplitNumbers
-from prefect_pulse.metrics.exports.subtotals import Group, RowKind, claim_of, without_subtotals
+from prefect_pulse.metrics.exports.subtotals import Group, RowKind, claim_of, period_beyond_its_parts, without_subtotals
 from prefect_pulse.metrics.exports.tables import is_comment, trimmed
 from prefect_pulse.metrics.exports.tally import DayTally, fold
 from prefect_pulse.metrics.exports.values import ValueColumn
@@ -91,7 +91,13 @@ class TableBody:
 
     def values(self, days: dict[str, date], redact: Callable[[str], str]) -> dict[tuple[date, Labels], float]:
         tallies: dict[tuple[date, Labels], DayTally] = {}
-        kept = without_subtotals({Group(*group): tally for group, tally in self._tallies.items()}, days)
+        groups = {Group(*group): tally for group, tally in self._tallies.items()}
+        kept = without_subtotals(groups, days)
+        if self._kind == "flow" and (period := period_beyond_its_parts(groups, kept, days)):
+            raise InputError(
+                f'{self.places[period]}: "{period}" overlaps other rows, and is more than their sum. '
+                "Keep either that row, or the ones within its period."
+            )
         labelled_days = {days[group.day] for group in kept if any(map(_label, group.labels))}
         for (day, _, cells), tally in kept.items():
             texts = (redact(_label(cell)) for cell in cells)

@@ -5,7 +5,7 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping
-from datetime import date
+from datetime import date, timedelta
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -56,6 +56,20 @@ def without_subtotals(tallies: Tallies, days: Mapping[str, date]) -> Tallies:
     if _doubtful_rows_add_up(kept):
         return {group: tally for group, tally in kept.items() if not _is_doubtful(group)}
     return kept
+
+
+def period_beyond_its_parts(tallies: Tallies, kept: Tallies, days: Mapping[str, date]) -> str | None:
+    """One that was left out, though the shorter ones within it come to clearly less."""
+    by_day: defaultdict[date, float] = defaultdict(float)
+    for group, tally in kept.items():
+        by_day[days[group.day]] += float(tally.total)
+    for group in (group for group in tallies if group not in kept):
+        first = days[group.day]
+        length = (last_day(group.day, first) - first).days + 1
+        parts = sum(by_day.get(first + timedelta(days=number), 0) for number in range(length))
+        if length > 1 and abs(float(tallies[group].total)) > 1.05 * abs(parts):
+            return group.day
+    return None
 
 
 @lru_cache(maxsize=4096)

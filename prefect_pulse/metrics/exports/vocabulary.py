@@ -32,7 +32,9 @@ DATE = _any_word(
     "date datum fecha data dato päivämäärä tarih дата tanggal timestamp datetime time year jahr année año an+o год",
     "日付 日期 날짜",
 )
-HOUR = _any_word("hours? minutes? stunde heure hora ora uur godzina час", "時 时 시간")
+TIME_OF_DAY = _any_word(
+    "time hours? minutes? (?:uhr)?zeit stunde heure hora ora tijd uur godzina время час", "時 时 시간"
+)
 END = _any_word("ends? ende enddatum fin fim fine to bis until hasta конец окончания", "終了 结束 종료")
 TOTAL = _any_word(
     r"(?:sub|grand\s)?tota(?:l[est]?|li|ux|al|les|is) sum summe summa suma soma somme gesamt\w* insgesamt razem celkem "
