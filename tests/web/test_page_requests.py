@@ -10,7 +10,7 @@ from bs4 import BeautifulSoup
 from benchmarks.history import add_history
 from prefect_pulse.app.web.pages.labels import LABELS
 from prefect_pulse.app.web.pages.routes import STATIC
-from prefect_pulse.ledger import decisions, issues, leases, workflows
+from prefect_pulse.ledger import changes, decisions, issues, leases, workflows
 from prefect_pulse.ledger.tables import (
     DecisionState,
     Disposition,
@@ -21,10 +21,11 @@ from prefect_pulse.ledger.tables import (
     Review,
     ReviewStatus,
     Run,
+    WorkItem,
 )
 from prefect_pulse.metrics.effect import Verdict
 from prefect_pulse.policy.actions import RunSteps
-from prefect_pulse.policy.modules import TECHNICAL
+from prefect_pulse.policy.modules import GOAL_WORK, TECHNICAL
 from prefect_pulse.policy.runs import Status
 from tests.web.lively import PAGES, STEPS, add, ask_approval, lively
 
@@ -102,6 +103,48 @@ def test_each_empty_state_says_what_to_do_next(site, make):
     assert "pulse metric import unfilled clicks" in words(read(site, "/w/unfilled"))
     assert all("plan.json line 1" in words(read(site, path)) for path in ("/", "/w/broken"))
     assert "pulse login" in site.stranger.get("/w/bare").text
+
+
+def test_a_pass_shows_the_runs_and_the_work_that_it_started_and_what_waits(site, make):
+    own = {"workflow_id": make().id}
+    held, idle = (add(Pass(holder="", status="completed", **own)) for _ in range(2))
+    add(Review(pass_id=held.id, module=GOAL_WORK, status="completed", due_reason="News.", waiting="Its turn.", **own))
+    run = add(Run(origin="extra", status="ok", pass_id=held.id, **own))
+    links = [run.ref, "https://example.org/post"]
+    add(WorkItem(title="A post", status="done", started_in=held.id, links=links, **own))
+
+    page = read(site, f"/w/news/passes/{held.id}")
+
+    for part in ("Runs that it started", "Extra run by Pulse", "Started: A post The run example.org", "Its turn."):
+        assert part in words(page)
+    assert len(page.select(f'a[href="/w/news/runs/{run.id}"]')) == 2
+    assert "Nothing was due." in words(read(site, "/w/news/passes").select_one(f'li:has(a[href$="/{idle.id}"])'))
+
+
+def test_what_is_empty_or_too_long_to_show_says_so(site, make):
+    sourced = {"id": "visits", "role": "primary", "source": {"file": "visits.csv"}}
+    files = {"empty.md": "", "long.txt": "A line.\n" * 5000}
+    own = {"workflow_id": make(files=files, metrics=[sourced], pulse={"autonomy": {"outward": "auto"}}).id}
+    changes.note_act("news", "Sent a letter.", "send")
+    for number in range(7):
+        issue = issues.raise_issue("news", TECHNICAL, str(number), None, "It broke.", "")
+    shown = {"summary": "Longer.", "diff": "+A line.\n" * 100, "seen": "It ran well.", "content": NO_EDITS}
+    add(Repair(issue_id=issue.id, key="k", step="write", state="written", **shown, **own))
+    issues.close(issues.Ending(issue.id, "fixed", "Longer."))
+    issues.raise_issue("news", TECHNICAL, "last", None, "It broke.", "")
+
+    expected = {
+        "": ["once Pulse has read the metric's source", "also lets Pulse send and publish"],
+        "/files/empty.md": ["This file is empty."],
+        "/files/long.txt": ["Show all of it"],
+        "/changes/c1": ["no change of text"],
+        "/health": ["Show more"],
+        "/health?issues=closed": ["more lines"],
+        f"/issues/{issue.id}": ["It ran well."],
+    }
+    for path, parts in expected.items():
+        said = words(read(site, f"/w/news{path}"))
+        assert [part for part in parts if part not in said] == [], path
 
 
 def test_the_reader_shows_no_private_file_nothing_outside_the_folder_and_no_secret(site, make, tmp_path):
