@@ -67,6 +67,22 @@ def test_a_part_that_only_sounds_like_a_total_is_added(read, word):
     assert totals(read("Date,Via,N", "2026-03-13,a,2", "2026-03-13,b,3", f"2026-03-13,{word},4")) == {FIRST: 9}
 
 
+@pytest.mark.parametrize("labels", [[], ["Region", "City"]])
+@pytest.mark.parametrize("above", [[], ["2026-03-13,Total World,,5", "2026-03-14,Total World,,7"]])
+def test_a_pivot_tables_named_subtotals_are_not_added_to_their_parts(read, labels, above):
+    rows = ["2026-03-13,EU,Rome,2", "2026-03-13,EU,Oslo,3", "2026-03-13,EU Total,,5"]
+    rows += ["2026-03-14,US,Reno,7", "2026-03-14,US Total,,7"]
+
+    assert totals(read("Date,Region,City,N", *rows, *above, labels=labels)) == {FIRST: 5, SECOND: 7}
+
+
+def test_a_sum_that_is_a_little_off_is_neither_added_nor_dropped(read):
+    rows = ["2026-03-13,a,5", "2026-03-13,b,7", "2026-03-13,All,12", "2026-03-14,a,1", "2026-03-14,b,2"]
+
+    with pytest.raises(InputError, match=r"line 2: .* near the sum of the rest, but do not always equal it"):
+        read("Date,Via,N", *rows, "2026-03-14,All,4")
+
+
 def test_a_row_with_a_blank_label_is_a_part_of_its_day(read):
     found = read("Date,Via,N", "2026-03-13,a,2", "2026-03-13,,2", "2026-03-14,,7", labels=["Via"])
 

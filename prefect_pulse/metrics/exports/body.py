@@ -13,7 +13,15 @@ from prefect_pulse.metrics.exports.numbers import MISSING, read_number
 from prefect_pulse.metrics.exports.options import option
 from prefect_pulse.metrics.exports.sheets import SheetRow
 from prefect_pulse.metrics.exports.split_numbers import SplitNumbers
-from prefect_pulse.metrics.exports.subtotals import Group, RowKind, claim_of, period_beyond_its_parts, without_subtotals
+from prefect_pulse.metrics.exports.subtotals import (
+    Group,
+    RowKind,
+    Tallies,
+    claim_of,
+    period_beyond_its_parts,
+    unsettled_sum,
+    without_subtotals,
+)
 from prefect_pulse.metrics.exports.tables import is_comment, trimmed
 from prefect_pulse.metrics.exports.tally import DayTally, fold
 from prefect_pulse.metrics.exports.values import ValueColumn
@@ -93,11 +101,8 @@ class TableBody:
         tallies: dict[tuple[date, Labels], DayTally] = {}
         groups = {Group(*group): tally for group, tally in self._tallies.items()}
         kept = without_subtotals(groups, days)
-        if self._kind == "flow" and (period := period_beyond_its_parts(groups, kept, days)):
-            raise InputError(
-                f'{self.places[period]}: "{period}" overlaps other rows, and is more than their sum. '
-                "Keep either that row, or the ones within its period."
-            )
+        if self._kind == "flow":
+            self._require_clear_sums(groups, kept, days)
         labelled_days = {days[group.day] for group in kept if any(map(_label, group.labels))}
         for (day, _, cells), tally in kept.items():
             texts = (redact(_label(cell)) for cell in cells)
@@ -108,6 +113,18 @@ class TableBody:
         in_file_order = [days[text] for text in self.places]
         newest_first = in_file_order[:1] > in_file_order[-1:]
         return {key: tally.value(self._kind, newest_first) for key, tally in tallies.items()}
+
+    def _require_clear_sums(self, groups: Tallies, kept: Tallies, days: dict[str, date]) -> None:
+        if period := period_beyond_its_parts(groups, kept, days):
+            raise InputError(
+                f'{self.places[period]}: "{period}" overlaps other rows, and is more than their sum. '
+                "Keep either that row, or the ones within its period."
+            )
+        if day := unsettled_sum(kept):
+            raise InputError(
+                f'{self.places[day]}: on {day} and other days, rows that say "All" or "Total" are near the sum of the '
+                "rest, but do not always equal it. Keep only those rows, or only the rest."
+            )
 
     def _add(self, line: int, cells: list[str], day: str, when: str, text: str) -> None:
         value = self._values.read(self.columns, line, cells, text)

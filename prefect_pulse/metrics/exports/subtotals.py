@@ -4,7 +4,7 @@ import math
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import date, timedelta
 from functools import lru_cache
 from typing import Literal, NamedTuple
@@ -12,14 +12,15 @@ from typing import Literal, NamedTuple
 from prefect_pulse.metrics.exports.dates import last_day
 from prefect_pulse.metrics.exports.tally import DayTally
 
-RowKind = Literal["total", "all", None]
-"""What a row calls itself. "All" may be a total, or a choice like any other, such as an audience."""
+RowKind = Literal["total", "subtotal", "all", None]
+"""What a row calls itself. "All" may be a total, or a choice like any other, and "EU Total" may be a name."""
 
 # Narrower than the words for a total under a table, since "Media" or "Average" may well be a category.
 _TOTAL = re.compile(
     r"(?:(?:(?:sub|grand)[ -]?)?tota(?:l[es]?|al)|total g[eé]n[eé]ral|gesamt(?:summe|ergebnis)?|(?:zwischen)?summe"
     r"|insgesamt|razem|celkem|toplam|итого|всего|[合総小]計|[合总小]计|합계)(?::[a-z ]*)?"
 )
+_SUBTOTAL = re.compile(r".{1,100} (?:(?:sub)?total|ergebnis|summe|итог)|(?:sub)?total .{1,100}")
 _ALL = re.compile(r"\(?(?:all|alle|tous|todos|overall)(?: \w+)?\)?")
 
 
@@ -53,9 +54,16 @@ def without_subtotals(tallies: Tallies, days: Mapping[str, date]) -> Tallies:
         for group, tally in tallies.items()
         if group.day not in periods and not (group.claim == "total" and group.day in itemised)
     }
-    if _doubtful_rows_add_up(kept):
-        return {group: tally for group, tally in kept.items() if not _is_doubtful(group)}
+    if all((with_parts := _days_that_add_up(kept, _is_doubtful, 1e-4)).values()):
+        return {group: tally for group, tally in kept.items() if not (_is_doubtful(group) and group.day in with_parts)}
     return kept
+
+
+def unsettled_sum(kept: Tallies) -> str | None:
+    """A day with a row that calls itself a sum, where such rows are near the sum of the others on most days."""
+    near = _days_that_add_up(kept, _calls_itself_a_sum, 0.2)
+    days = (group.day for group in kept if _calls_itself_a_sum(group) and group.day in near)
+    return next(days, None) if len(near) > 1 and 2 * sum(near.values()) >= len(near) else None
 
 
 def period_beyond_its_parts(tallies: Tallies, kept: Tallies, days: Mapping[str, date]) -> str | None:
@@ -75,7 +83,9 @@ def period_beyond_its_parts(tallies: Tallies, kept: Tallies, days: Mapping[str, 
 @lru_cache(maxsize=4096)
 def _claim(cell: str) -> RowKind:
     word = cell.strip().lower()
-    return "total" if _TOTAL.fullmatch(word) else "all" if _ALL.fullmatch(word) else None
+    if _TOTAL.fullmatch(word):
+        return "total"
+    return "subtotal" if _SUBTOTAL.fullmatch(word) else "all" if _ALL.fullmatch(word) else None
 
 
 def _itemised_periods(days: Mapping[str, date]) -> set[str]:
@@ -90,17 +100,25 @@ def _itemised_periods(days: Mapping[str, date]) -> set[str]:
     return {text for text, (first, last) in spans.items() if first < last and holds_another(first, last)}
 
 
+def _calls_itself_a_sum(group: Group) -> bool:
+    return group.claim in ("all", "subtotal")
+
+
 def _is_doubtful(group: Group) -> bool:
-    """A row that says "All", or whose labels are blank, as a database leaves them in a roll-up."""
-    return group.claim == "all" or (bool(group.labels) and not "".join(group.labels).strip())
+    """Or its labels are blank, as a database leaves them in a roll-up."""
+    return _calls_itself_a_sum(group) or (bool(group.labels) and not "".join(group.labels).strip())
 
 
-def _doubtful_rows_add_up(tallies: Tallies) -> bool:
-    """Whether they come to the same as the other rows on every day, and not merely by matching a single row."""
-    balance: defaultdict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])
-    surplus = 0
+def _days_that_add_up(tallies: Tallies, is_sum: Callable[[Group], bool], tolerance: float) -> dict[str, bool]:
+    """For each day with other rows, whether these come to the same. Nested subtotals come to a multiple."""
+    parts: defaultdict[str, float] = defaultdict(float)
+    sums, surplus = parts.copy(), 0
     for group, tally in tallies.items():
-        is_doubtful = _is_doubtful(group)
-        balance[group.day][is_doubtful] += float(tally.total)
-        surplus += -tally.count if is_doubtful else tally.count
-    return surplus > 0 and all(math.isclose(*sums, rel_tol=1e-4) for sums in balance.values())
+        (sums if is_sum(group) else parts)[group.day] += float(tally.total)
+        surplus += -tally.count if is_sum(group) else tally.count
+    # One row may match another by chance, unless it is named as that one's subtotal.
+    levels = (1, 2, 3) if any(group.claim == "subtotal" for group in tallies) else (1,) if surplus > 0 else ()
+    return {
+        day: any(math.isclose(level * total, sums[day], rel_tol=tolerance) for level in levels)
+        for day, total in parts.items()
+    }
