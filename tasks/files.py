@@ -12,9 +12,8 @@ from prefect_pulse.ledger.database import writing
 from prefect_pulse.ledger.tables import Change
 from prefect_pulse.tasks import drafts
 from prefect_pulse.tasks.shelf import Shelf, Shelved
-from prefect_pulse.tasks.versions import fetch_version, journal, store_version
+from prefect_pulse.tasks.versions import fetch_version, journal, store_version, version_at
 from prefect_pulse.wording import listing
-from prefect_pulse.workflow.folder import digest
 from prefect_pulse.workflow.paths import confine
 
 Contents = Mapping[str, bytes | str | None]
@@ -194,8 +193,7 @@ class Folder:
         return target.read_bytes() if target.exists() else None
 
     def _version(self, name: str) -> str | None:
-        target = confine(self.path, name)
-        return digest(target.read_bytes()) if target.is_file() else None
+        return version_at(confine(self.path, name))
 
 
 _turn: ContextVar[Folder | None] = ContextVar("turn", default=None)

@@ -21,7 +21,7 @@ from prefect_pulse.ledger.restoring import Restoration, take_in
 from prefect_pulse.tasks import drafts
 from prefect_pulse.tasks.backup import FOLDER, FORMAT, JOURNAL, LEDGER, MANIFEST, MOST_BYTES, MOST_FILES, Manifest
 from prefect_pulse.tasks.sandbox.scratch import spare_folder
-from prefect_pulse.tasks.versions import store_version
+from prefect_pulse.tasks.versions import store_version, version_at
 from prefect_pulse.workflow.config import Config
 from prefect_pulse.workflow.folder import CONFIG
 from prefect_pulse.workflow.reading import load
@@ -46,6 +46,8 @@ class Restored(BaseModel):
     """Set when the workflow still has its folder. Then only the files were restored, as a copy."""
     may_lack_runs: bool
     """The workflow has run since the backup, or nothing here can tell."""
+    lacks: list[str] = []
+    """What the ledger knows to have been written since."""
 
 
 def restore(source: Path, folder: Path) -> Restored:
@@ -73,7 +75,9 @@ def _restore(source: Path, folder: Path, draft: Path, holder: str) -> Restored:
             whereabouts.bring_here(manifest.workflow)
             if may_lack_runs := has_run or outcome != "kept":
                 rewinds.note(manifest.workflow)
-        return Restored(manifest=manifest, history=outcome, may_lack_runs=may_lack_runs)
+            lost = rewinds.follow_the_files(manifest.workflow, manifest.made_at, lambda name: version_at(draft / name))
+        lacks = [change.title for change in lost]
+        return Restored(manifest=manifest, history=outcome, may_lack_runs=may_lack_runs, lacks=lacks)
 
 
 @contextmanager
