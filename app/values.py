@@ -44,6 +44,8 @@ def add(workflow: Workflow, metric: Metric, value: float, day: date | None, labe
     today = workflow.today()
     if day and day > today:
         raise InputError(f"The date {day} has not come yet. Today is {today}.")
+    if day and day.year < 1900:
+        raise InputError(f"The date {day} is before 1900. Check its year.")
     given = {name.strip(): text.strip() for name, text in labels.items() if text.strip()}
     with redactor(workflow, needed=bool(given)) as redact:
         kept = tuple(sorted((redact(name), redact(text)) for name, text in given.items()))

@@ -20,7 +20,18 @@ def doctor(*, notify: bool = False, json: Json = False) -> int:
     Args:
         notify: Also send a test notice.
     """
-    found = [_ask("Ledger", _ledger), _ask("Sandbox", _sandbox)]
+    found = [_ask("Ledger", _ledger)]
+    if found[0]["ok"]:  # Every other check needs it, and would only repeat its error.
+        found += _the_rest(notify)
+    if json:
+        show_json(found)
+    for it in () if json else found:
+        show(f"{it['name']}: {it['text']}", "ok      " if it["ok"] else "FAILED  ", " " * 8)
+    return int(not all(it["ok"] for it in found))
+
+
+def _the_rest(notify: bool) -> list[dict[str, object]]:
+    found = [_ask("Sandbox", _sandbox)]
     try:
         with connected():
             checks: dict[str, Check] = {"Prefect": _server, "Service": _service, "Model": _model}
@@ -30,12 +41,7 @@ def doctor(*, notify: bool = False, json: Json = False) -> int:
             found += [_ask(name, check) for name, check in checks.items()]
     except PulseError as error:
         found.append({"name": "Prefect", "ok": False, "text": str(error)})
-    found.append(_ask("Platform", _platform))
-    if json:
-        show_json(found)
-    for it in () if json else found:
-        show(f"{it['name']}: {it['text']}", "ok      " if it["ok"] else "FAILED  ", " " * 8)
-    return int(not all(it["ok"] for it in found))
+    return [*found, _ask("Platform", _platform)]
 
 
 def _is_in_sight(workflow_id: str) -> bool:

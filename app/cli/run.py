@@ -37,7 +37,8 @@ def report(finished: Run, json: bool) -> int:
         return int(finished.status not in GOOD)
     for step in steps:
         took = f" ({duration(step.seconds)})" if step.seconds is not None else ""
-        show(f"{step.step}: {step.status}{took}{f', {step.reason}' if step.reason else ''}", "", "  ")
+        why = step.reason.removeprefix(f"was {step.status}: ")
+        show(f"{step.step}: {step.status}{took}{f', {why}' if why else ''}", "", "  ")
         for line in step.excerpt.rstrip().splitlines()[-LINES_SHOWN:]:
             show(line, "  | ", "  | ")
     for lead in leads:

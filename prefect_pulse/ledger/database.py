@@ -122,6 +122,11 @@ def _stored_revision(connection: Connection) -> str | None:
 
 def _explain(database: Engine, context: ExceptionContext) -> Unavailable | None:
     error = context.original_exception
+    if sqlite.is_damage(error):
+        return Unavailable(
+            f"The ledger at {place_of(database)} is damaged. Stop Pulse, move that file and its -wal and -shm files "
+            "away, and run pulse restore on each workflow's latest backup."
+        )
     is_trouble = isinstance(context.sqlalchemy_exception, OperationalError) or postgres.is_refusal(error)
     if context.is_pre_ping or not is_trouble:  # After a failed ping, the pool connects again by itself.
         return None

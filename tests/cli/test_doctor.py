@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from prefect_pulse.ledger import outbox
+from prefect_pulse.ledger import database, outbox
 from prefect_pulse.tasks.sandbox.isolation import why_unavailable
 from tests.sandboxed import lack_libseccomp, needs_sandbox
 
@@ -49,6 +49,15 @@ def test_having_no_sandbox_is_no_failure_and_comes_with_the_way_to_get_one(pulse
     assert reply.code == 0
     assert "ok Sandbox: There is none, so repairs will be untested decisions." in said
     assert "apt install bubblewrap" in said
+
+
+def test_a_ledger_that_cannot_be_opened_is_the_one_failure(pulse, home):
+    home.mkdir(exist_ok=True)
+    database.ledger_file().write_text("Not a database. " * 100)
+
+    [check] = pulse("doctor", "--json").json
+
+    assert (check["name"], check["ok"], "is damaged" in check["text"]) == ("Ledger", False, True)
 
 
 def test_the_model_is_sent_one_request(pulse, model):

@@ -124,6 +124,7 @@ def test_added_values_make_up_their_day_and_a_secret_is_no_label(cli, workflow):
         (["signups", "1,234"], "could be 1234 or 1.234"),
         (["signups", "1", "--date", "01/02/2026"], "2026-01-02 or 2026-02-01"),
         (["signups", "1", "--date", "2099-01-01"], "has not come yet"),
+        (["signups", "1", "--date", "0027-01-01"], "is before 1900"),
         (["signups", "1", "--label", "python"], "NAME=VALUE"),
         (["signups", "1", "--label", "topic=a", "--label", "topic=b"], "two values"),
         (["good", "1"], "is built in"),
