@@ -66,12 +66,13 @@ def test_a_time_whose_flow_run_was_lost_is_made_up_for_a_workflow_at_rest(make, 
     lost = deployed.runs("run")[0]
     prefect.delete_flow_run(lost.id)
 
-    with time_machine.travel(lost.expected_start_time.timestamp() + 120):
+    with time_machine.travel((later := lost.expected_start_time + timedelta(minutes=2)).timestamp()):
         one_round(fleet)
 
-    assert [(run.name, run.parameters["schedule"]) for run in deployed.runs("run") if not run.auto_scheduled] == [
-        (f"{name}: daily", "daily")
-    ]
+    # To the server that time is still to come, so now and then its own scheduler gets there first.
+    due = [run for run in deployed.runs("run") if run.expected_start_time < later]
+    assert {run.parameters["schedule"] for run in due} == {"daily"}
+    assert {run.name for run in due if not run.auto_scheduled} <= {f"{name}: daily"}
 
 
 def test_a_run_of_a_watched_deployment_is_collected_for_a_workflow_at_rest(make, at_rest, prefect, name):
