@@ -66,11 +66,13 @@ def test_a_time_whose_flow_run_was_lost_is_made_up_for_a_workflow_at_rest(make, 
     lost = deployed.runs("run")[0]
     prefect.delete_flow_run(lost.id)
 
-    with time_machine.travel((later := lost.expected_start_time + timedelta(minutes=2)).timestamp()):
+    with time_machine.travel(lost.expected_start_time.timestamp() + 120):
         one_round(fleet)
 
     # To the server that time is still to come, so now and then its own scheduler gets there first.
-    due = [run for run in deployed.runs("run") if run.expected_start_time < later]
+    due = [
+        run for run in deployed.runs("run") if run.expected_start_time < lost.expected_start_time + timedelta(hours=1)
+    ]
     assert {run.parameters["schedule"] for run in due} == {"daily"}
     assert {run.name for run in due if not run.auto_scheduled} <= {f"{name}: daily"}
 
