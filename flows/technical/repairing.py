@@ -82,10 +82,11 @@ def repair(
 
 
 def _check_text(edits: list[Edit], review: Review) -> None:
-    text = "\n".join(passage for edit in edits for passage in (edit.old, edit.new))
+    # A carriage return on its own ends a line for Python and not in a diff, so code could pass for a comment.
+    text = "\n".join(passage.replace("\r\n", "\n") for edit in edits for passage in (edit.old, edit.new))
     if len(text) > MAX_PATCH_CHARACTERS:
         raise Refused(f"A patch holds at most {MAX_PATCH_CHARACTERS:,} characters, so that the owner can read it.")
-    if printable(encodable(text)) != text.replace("\r", ""):
+    if printable(encodable(text)) != text:
         raise Refused("The patch holds a control character, which the owner could not see.")
     if review.secrets.redact(text) != text:
         raise Refused("The patch holds something like a credential. Choose passages without one.")
