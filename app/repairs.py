@@ -14,7 +14,9 @@ def keep(ref: str) -> Repair:
         in_use.judge(workflow)
         repair = repairs.get(ref)
         was_in_force = repair.state == "dropped" and repair.proof == "replay" and repair.change_id is None
-        if repair.state != "in_force" and not (was_in_force and repair.patch.fits(workflow.folder)):
+        # Writing a part of a later repair would drop the rest of it.
+        can_come_back = was_in_force and not repairs.is_part_of_another(repair) and repair.patch.fits(workflow.folder)
+        if repair.state != "in_force" and not can_come_back:
             said = {"written": "in your files already", "proposed": "waiting for your answer to its decision"}
             raise InputError(f"{repair.ref} is {said.get(repair.state, repair.state)}. {repair.outcome}".strip())
         in_use.write(repair, workflow)

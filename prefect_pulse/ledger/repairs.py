@@ -13,6 +13,7 @@ from prefect_pulse.workflow.folder import Workflow
 
 IN_USE: tuple[RepairState, ...] = ("in_force", "written", "deployed")
 PROOFS = {"replay": "a replay", "verify": "your verify command", "regression": "a regression test"}
+_PART_OF = "It is part of {} now."
 
 
 def add(repair: Repair) -> Repair:
@@ -28,7 +29,7 @@ def add(repair: Repair) -> Repair:
 def put_in_force(repair: Repair) -> None:
     with writing():
         if earlier := in_force(repair.workflow_id).get(repair.step):
-            move(earlier, "dropped", f"It is part of {repair.ref} now.")
+            move(earlier, "dropped", _PART_OF.format(repair.ref))
         move(repair, "in_force", on_trial=True)
         _close_as_fixed(repair)
 
@@ -41,6 +42,8 @@ def mark_written(repair: Repair, change: Change | None, awaits_deployment: bool)
         row.change_id = change.id if change else None
         if was_in_force:
             return
+        if (earlier := in_force(repair.workflow_id).get(repair.step)) and repair.patch.builds_on(earlier.patch):
+            move(earlier, "dropped", _PART_OF.format(repair.ref))
         if awaits_deployment:
             issues.leave_to_owner(issue, "The patch is in its source, and is judged once you say that it is deployed.")
         elif repair.proof:
@@ -68,6 +71,18 @@ def move(repair: Repair, state: RepairState, outcome: str = "", on_trial: bool =
     return row
 
 
+def retire(repair: Repair, state: RepairState, why: str) -> Repair | None:
+    """An earlier repair that it had taken in did no wrong, so that one is in force again, and is returned."""
+    with writing():
+        move(repair, state, why)
+        earlier = last_with(repair.workflow_id, state="dropped", outcome=_PART_OF.format(repair.ref))
+        return move(earlier, "in_force") if earlier and repair.step not in in_force(repair.workflow_id) else None
+
+
+def is_part_of_another(repair: Repair) -> bool:
+    return repair.outcome.startswith(_PART_OF.partition("{")[0])
+
+
 def drop_outdated(workflow: Workflow) -> None:
     """The owner's own edit wins over a repair that is not in their files yet."""
     for repair in in_state(workflow.id, "in_force", "proposed"):
@@ -76,9 +91,11 @@ def drop_outdated(workflow: Workflow) -> None:
                 issue = issues.by_id(repair.issue_id)
                 # A write that is under way, or that a kill has cut off, is no edit of the owner's.
                 if current(repair).state == repair.state and not changes.unfinished(workflow.id):
-                    move(repair, "dropped", why)
+                    earlier = retire(repair, "dropped", why)
                     if repair.state == "proposed" and issue.closed_at is None:
                         issues.take_up_again(issue, why)
+                    if earlier:  # It may be outdated too.
+                        drop_outdated(workflow)
 
 
 def get(ref: str) -> Repair:

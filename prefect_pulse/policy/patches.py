@@ -43,6 +43,9 @@ class Patch(BaseModel):
     def key(self) -> str:
         return digest(self.model_dump_json())
 
+    def builds_on(self, earlier: "Patch") -> bool:
+        return self.edits[: len(earlier.edits)] == earlier.edits
+
     def fits(self, root: Path) -> bool:
         """False once the owner has edited any of its files."""
         try:

@@ -99,13 +99,16 @@ def _let_go(repair: Repair, run: StepRun) -> None:
 
 def _record_undone(repair: Repair) -> None:
     with writing():
-        repairs.move(repair, "undone", "You undid it.")
+        repairs.retire(repair, "undone", "You undid it.")
         issues.take_up_again(issues.by_id(repair.issue_id), "You undid its repair.", workable=False)
 
 
 def _record_failure(repair: Repair, run: StepRun, why: str, is_gone: bool) -> None:
     with writing():
-        repairs.move(repair, "dropped" if is_gone else repair.state, why)
+        if is_gone:
+            repairs.retire(repair, "dropped", why)
+        else:
+            repairs.move(repair, repair.state, why)
         issues.take_up_again(issues.by_id(repair.issue_id), f"Its repair did not hold. {why}")
         if is_gone:  # That run's code is gone too, so its failure is no issue of its own.
             runs.mark_triaged(run)
