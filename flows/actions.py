@@ -29,7 +29,7 @@ def attempt(action: Action, review: Review, why: str = "", key: str | None = Non
             raise Refused("Only the owner can do that.")
         return execute(action, workflow, review.row.pass_id)
     key = key or _key(action, workflow)
-    if reason := reason or _history_asks(key, workflow):
+    if reason := _with_history(reason, action, key, workflow):
         decision = ask(_approval(action, why, reason, key), review)
         return Outcome(f"Not done, because {reason}. The owner is asked in {decision.ref}.", decision=decision)
     if isinstance(action, RunSteps):
@@ -59,14 +59,17 @@ def _key(action: Askable, workflow: Workflow) -> str:
     return f"approval/{digest(action.model_dump_json(exclude={'why', 'inputs'}) + str(drafts))}"
 
 
-def _history_asks(key: str, workflow: Workflow) -> str | None:
-    """What the slider allows is still not done over the owner's head, nor twice."""
+def _with_history(reason: str | None, action: Askable, key: str, workflow: Workflow) -> str | None:
+    """What the slider allows is still not done over the owner's head, nor twice. Nor is a repeat asked as if new."""
     last = decisions.last_with(workflow.id, key)
     if last and (last.state == "open" or last.answer == "reject"):
-        return "it has been put to the owner before"
+        return reason or "it has been put to the owner before"
     if last and last.state in ("answered", "applying", "unapplied"):
         raise Refused(f"The owner has approved this in {last.ref}, and it may have happened already.")
-    return "an earlier try may or may not have happened" if marks.get(workflow.id, _UNKNOWN + key) == "begun" else None
+    went_wrong = last and last.state == "failed" and _is_outward(action, workflow)
+    if went_wrong or marks.get(workflow.id, _UNKNOWN + key) == "begun":
+        return ", and ".join(filter(None, [reason, "an earlier try may or may not have happened"]))
+    return reason
 
 
 def _plainest(action: RunSteps, workflow: Workflow) -> RunSteps:

@@ -52,7 +52,9 @@ def record_pulse_goal_work(
     was_done = item.since is not None
     _check_may_change(item, status, changes_terms=bool(metric or check_at))
     if status == "needs_user":
-        links = [*(item.links if links is None else links), *_just_asked(review, links)]
+        is_waiting = any(it.ref in item.links for it in decisions.in_state(workflow.id, "open"))
+        if links is not None or not is_waiting:
+            links = [*(item.links if links is None else links), *_just_asked(review, links)]
     given = {"title": title, "detail": detail, "metric": metric, "check_at": check_at, "links": links}
     item.sqlmodel_update({"status": status} | {name: value for name, value in given.items() if value is not None})
     if item.metric not in (None, UNMEASURED):

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from prefect_pulse.ledger import decisions, outbox
+from prefect_pulse.ledger import decisions, outbox, work_items
 from tests.scripted_model import call, finish
 from tests.waiting import eventually
 
@@ -259,3 +259,100 @@ def test_at_full_an_extra_route_leaves_the_pending_draft_and_a_send_that_went_wr
 
     assert (sent(news), (news.folder / "issue.md").read_text()) == (["On rust"], "On python\n")
     assert "may or may not have happened" in need["body"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stop", ["ask", "full"])
+def test_what_the_owner_has_just_approved_is_neither_done_nor_asked_a_second_time(news, pulse, model, stop):
+    def approve_meanwhile():
+        decisions.answer("d1", "approve", None)
+        return ask_to_send("again", "Welcome!\n")
+
+    pulse("autonomy", news.id, stop)
+    model.will(approve_meanwhile, [finish()])
+
+    status = pulse("now", news.id, "--module", "goal-work", "--json").json
+
+    assert "approved this in d1, and it may have happened already" in model.tool_replies[1]
+    assert (status["needs_you"], sent(news).count("Welcome!") <= 1) == ([], True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stop", ["ask", "full"])
+def test_an_approved_send_that_went_wrong_is_repeated_only_by_an_owner_who_is_warned(make, pulse, model, stop):
+    news = make([{"id": "send", "run": "echo x >> sent; exit 1", "effects": "outward"}])
+    model.will([call("execute_step", step="send"), finish()])
+    pulse("now", news.id)
+    pulse("answer", "d1", "approve")
+    pulse("autonomy", news.id, stop)
+
+    needs = pulse("now", news.id, "--module", "goal-work", "--json").json["needs_you"]
+
+    assert (sent(news), ["may or may not have happened" in it["body"] for it in needs]) == (["x"], [True])
+
+
+@pytest.mark.slow
+def test_calls_that_reach_outside_are_capped_in_a_pass(make, pulse, model):
+    crm = {"command": sys.executable, "args": ["crm.py"], "effects": "outward"}
+    block = {"autonomy": {"outward": "auto"}, "budget": {"per_pass_step_runs": 1}}
+    news = make(mcp_servers={"crm": crm}, files={"crm.py": SERVER}, pulse=block)
+    model.will([call("use_mcp", server="crm", tool="mail", arguments={"to": to}) for to in "ab"], [finish()])
+
+    pulse("now", news.id)
+
+    assert ((news.folder / "mailed").read_text(), "A pass does at most 1" in model.tool_replies[1]) == ("a\n", True)
+
+
+@pytest.mark.slow
+def test_an_undeclared_tool_can_be_declared_in_the_same_answer_and_has_no_draft_or_runs(make, pulse, model):
+    news = make(mcp_servers={"crm": {"command": sys.executable, "args": ["crm.py"]}}, files={"crm.py": SERVER})
+    model.will([call("use_mcp", server="crm", tool="mail", arguments={"to": "a"}), finish()])
+    pulse("now", news.id)
+    assert "no draft to edit" in pulse("answer", "d1", "approve", "--draft", news.folder / "crm.py").err
+    assert 'goes with the answer "test"' in pulse("answer", "d1", "approve", "--runs", "2").err
+
+    assert pulse("answer", "d1", "approve", "--declare", "outward").code == 0
+
+    assert json.loads(news.text("workflow.json"))["mcp_servers"]["crm"]["tools"] == {"mail": "outward"}
+    assert (news.folder / "mailed").read_text() == "a\n"
+
+
+@pytest.mark.slow
+def test_an_item_that_waits_is_not_tied_to_another_question_by_being_updated(news, pulse, model):
+    question = call("ask_owner", question="Who reads it?", context="To know.", options=["Teachers", "Pupils"])
+    model.will([question, call("record_pulse_goal_work", id="w1", status="needs_user", detail="Soon."), finish()])
+    pulse("now", news.id, "--module", "goal-work")
+
+    pulse("answer", "d2", "1")
+    pulse("answer", "d1", "approve")
+
+    assert work_items.find(news.id, "w1", None).status == "done"
+
+
+@pytest.mark.slow
+def test_an_item_whose_decision_was_withdrawn_no_longer_waits_for_the_owner(news, pulse, model):
+    decisions.withdraw(news.id, decisions.get("d1").key, "What it showed has changed.")
+    model.will([finish()])
+
+    pulse("now", news.id, "--module", "goal-work")
+
+    assert work_items.find(news.id, "w1", None).status == "in_progress"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("send", "why"),
+    [
+        (SEND | {"needs": []}, "its needs do not name these files"),
+        (SEND, "3 decisions are unanswered already"),
+    ],
+)
+def test_a_route_that_cannot_ask_about_its_send_says_why_it_stopped(make, pulse, model, send, why):
+    news = make([DRAFT, send])
+    questions = [call("ask_owner", question=f"Is it {it}?", context="To know.", options=["Yes", "No"]) for it in "abc"]
+    model.will([*questions, call("run_full_workflow")], [finish()])
+
+    pulse("now", news.id)
+
+    assert why in model.tool_replies[-1].partition("Stopped before send")[2]
+    assert not (news.folder / "sent").exists()

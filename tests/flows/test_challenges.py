@@ -5,7 +5,7 @@ import pytest
 import time_machine
 
 from prefect_pulse import clock
-from prefect_pulse.ledger import observations
+from prefect_pulse.ledger import observations, rule_tests, work_items
 from prefect_pulse.metrics.observation import Observation
 from tests.scripted_model import call, finish
 
@@ -147,3 +147,47 @@ def test_a_test_ends_at_its_first_bad_run(make, pulse, model):
     pulse("answer", "d1", "test")
 
     assert [pulse("run", news.id).code for _ in range(2)] == [1, 0]
+
+
+@pytest.mark.slow
+def test_a_rule_under_test_is_left_alone_and_the_test_ends_when_the_owner_edits_it(news, pulse, model):
+    pulse("answer", "d4", "test")
+    model.will([challenge(), call("record_pulse_goal_work", id="w1", status="dropped")], [finish()])
+    pulse("now", news.id)
+    assert ("under test" in model.tool_replies[0], "It ends by itself" in model.tool_replies[1]) == (True, True)
+
+    (news.folder / "soul.md").write_text(SOUL.replace("Python", "Go"))
+    model.will([finish()])
+    pulse("now", news.id, "--module", "goal-work")
+
+    item = work_items.find(news.id, "w1", None)
+    assert (item.status, item.detail, rule_tests.active(news.id)) == ("dropped", "Its rule was edited.", [])
+
+
+@pytest.mark.slow
+def test_two_rules_are_not_tested_on_one_route_at_once(make, pulse, model):
+    rules = ("Only write about Python.", "Keep it short.")
+    news = make([PICK], soul="## Rules\n" + "".join(f"- [choice] {it} (user request, 2026-09-01)\n" for it in rules))
+    model.will([*(challenge(rule=rule) for rule in rules), finish()])
+    pulse("now", news.id)
+    pulse("answer", "d1", "test")
+
+    reply = pulse("answer", "d2", "test")
+
+    assert "Another rule is under test" in reply.out + reply.err
+    assert [test.rule for test in rule_tests.active(news.id)] == [rules[0]]
+
+
+@pytest.mark.slow
+def test_an_item_is_done_when_its_rule_is_changed_and_is_unclear_if_no_metric_measures_it(news, pulse, model):
+    waits = {"status": "needs_user", "metric": "goal", "check_at": str(news.today() + timedelta(14)), "links": ["d4"]}
+    model.will([call("record_pulse_goal_work", title="More topics", **waits), finish()])
+    pulse("now", news.id, "--module", "goal-work")
+    pulse("answer", "d4", "change")
+    model.will([finish()])
+
+    with later(15):
+        pulse("now", news.id)
+
+    item = work_items.find(news.id, "w1", None)
+    assert (item.status, item.verdict, item.effect) == ("done", "unclear", {"reason": "No metric measures it."})

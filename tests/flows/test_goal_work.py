@@ -4,6 +4,7 @@ from datetime import date, timedelta
 import pytest
 
 from prefect_pulse import clock
+from prefect_pulse.workflow.folder import BREAKDOWNS, EDITED
 from tests.scripted_model import call, finish
 
 SIGNUPS = {"id": "signups", "role": "primary"}
@@ -296,3 +297,28 @@ def test_spelling_out_a_default_does_not_get_round_a_no(make, pulse, model):
     model.will([call("execute_step", step="collect", params={"topic": "python"})], [finish()])
 
     assert pulse("now", news.id, "--json").json["needs_you"] == []
+
+
+@pytest.mark.slow
+def test_a_call_that_cannot_be_followed_is_refused_with_its_reason(make, pulse, model):
+    news = make(files={"a.txt": "abc", "a.png": "\0"}, mcp_servers={"crm": {"command": "true"}})
+    ideas = [call("record_pulse_goal_work", status="idea", title=f"Idea {it}") for it in range(20)]
+    questions = [call("ask_owner", question=f"Is it {it}?", context="To know.", options=["Yes", "No"]) for it in "ab"]
+    calls = {
+        "20 ideas are waiting": call("record_pulse_goal_work", status="idea", title="One more"),
+        "which decision it waits on: d1, d2": item(status="needs_user", metric="goal", links=None),
+        "has only 3 bytes": call("read_file", path="a.txt", offset=4),
+        "not UTF-8 text": call("read_file", path="a.png"),
+        "is the owner's": write(f"{EDITED}/d1/issue.md"),
+        "is evidence": write(f"./{BREAKDOWNS}/a.md"),
+        "printable characters": call("use_mcp", server="crm", tool="mail", arguments={"to": "a\u202eb"}),
+        "has no metric": call("get_goal_metrics"),
+        "plain text of at most": call("execute_step", step="work", params={"topic": "x" * 2001}),
+    }
+    model.will([finish(next_pulse_at=soon())], [*ideas, *questions, *calls.values()], [finish()])
+
+    pulse("now", news.id)
+
+    assert "go together" in model.tool_replies[0]
+    replies = zip(calls, model.tool_replies[-len(calls) :], strict=True)
+    assert [reply for reason, reply in replies if reason not in reply] == []
