@@ -11,7 +11,7 @@ from sqlmodel import Session, col, select
 
 from prefect_pulse import clock
 from prefect_pulse.errors import InputError
-from prefect_pulse.ledger import decisions, marks
+from prefect_pulse.ledger import decisions, marks, work_items
 from prefect_pulse.ledger.archive import BATCH, TABLES, History, Values, owner_column, stored_rows
 from prefect_pulse.ledger.batches import batches
 from prefect_pulse.ledger.database import writing
@@ -38,10 +38,17 @@ def take_in(history: History, folder: Path) -> Restoration:
         session.get_one(Registration, workflow_id).folder = str(folder)
         for decision in decisions.in_state(workflow_id, *decisions.UNSETTLED):
             if ending := settled.get((decision.key, decision.asked_at)):
-                decision.sqlmodel_update({name: ending[name] for name in ("state", "answer", "note", "answered_at")})
+                _end_alike(decision, ending)
             elif decision.state != "open":
                 decisions.settle(decision, "unapplied", "It came back with a backup, so it may have happened already.")
     return outcome
+
+
+def _end_alike(decision: Decision, ending: Values) -> None:
+    """The other side's outcome is not taken, since it names runs and changes that this history does not have."""
+    decision.sqlmodel_update({name: ending[name] for name in ("state", "answer", "note", "answered_at")})
+    decision.outcome = "A restore found it settled in the other copy of the history."
+    work_items.follow_answer(decision, (decision.answered_at or clock.now()).date())
 
 
 def _settled_on_one_side(session: Session, history: History) -> dict[tuple[str, datetime], Values]:

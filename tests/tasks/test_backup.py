@@ -15,7 +15,7 @@ from prefect_pulse import clock
 from prefect_pulse.errors import PulseError
 from prefect_pulse.ledger import archive, decisions, issues, leases, marks, news, outbox, schedules, tables, workflows
 from prefect_pulse.ledger.database import reading, writing
-from prefect_pulse.policy.actions import Option, Question
+from prefect_pulse.policy.actions import Option, Question, RunSteps
 from prefect_pulse.policy.modules import GOAL_WORK, TECHNICAL
 from prefect_pulse.tasks import backup, files
 from prefect_pulse.tasks.after_run import keep_a_backup
@@ -428,3 +428,52 @@ def test_an_archive_from_a_newer_pulse_is_refused(make, cli, tmp_path):
     manifest = json.loads(entries(path)["manifest.json"]) | {"format": backup.FORMAT + 1}
 
     assert "Upgrade Pulse" in cli("restore", rewritten(path, json.dumps(manifest).encode()), tmp_path / "back").err
+
+
+@pytest.mark.parametrize("newer", ["ledger", "archive"])
+def test_a_restore_never_revives_a_decision_that_the_older_history_knows_to_be_applied(
+    make, cli, new_machine, home, tmp_path, monkeypatch, newer
+):
+    def approve():
+        decisions.settle(decisions.answer("d1", "approve", "Go."), "applied", "Sent.")
+
+    def run():
+        add(tables.Run(workflow_id="news", origin="owner", status="ok"))
+
+    workflow = make()
+    send = Option(id="approve", label="Do it now", action=RunSteps(steps=["work"], purpose="extra"))
+    decisions.ask("news", GOAL_WORK, Question(kind="approval", key="k", title="Send?", body="", options=[send]), "")
+    add(tables.WorkItem(workflow_id="news", title="A welcome", status="needs_user", links=["d1"]))
+    path = back_up(workflow)
+    shutil.rmtree(workflow.folder)
+    if newer == "archive":
+        approve()
+    new_machine()
+    cli("restore", path, tmp_path / "away")
+    (run if newer == "archive" else approve)()
+    marks.advance("news", "backup/tried", "")
+    path = back_up(workflows.open_by_id("news"))
+    monkeypatch.setenv("PULSE_HOME", str(home))
+    if newer == "ledger":
+        run()
+
+    assert cli("restore", path, workflow.folder).code == 0
+
+    [decision], [item] = rows(tables.Decision), rows(tables.WorkItem)
+    assert (decision.state, decision.answer, decision.note, len(rows(tables.Run))) == ("applied", "approve", "Go.", 1)
+    assert (item.status, "other copy" in decision.outcome) == ("done", True)
+
+
+def test_a_failing_backup_raises_one_alarm_until_one_is_made(make, at, tmp_path):
+    workflow = make(backup={"to": "../store"})
+    (tmp_path / "store").write_text("in the way")
+    for hour in range(2):
+        at(hours=hour)
+        keep_a_backup(workflow)
+    [notice] = rows(tables.Notice)
+    assert (notice.title.startswith("The backup failed."), notice.standing) == (True, True)
+
+    (tmp_path / "store").unlink()
+    at(hours=2)
+    keep_a_backup(workflow)
+    assert outbox.alarms("news") == []
