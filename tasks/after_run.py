@@ -17,9 +17,13 @@ def follow(workflow: Workflow, run: Run) -> None:
     health.notice_goal(workflow)
     if run.origin != "owner":  # It ran elsewhere, so there is nothing to publish, and its reporter should not wait.
         backup.owe(workflow.id)
-    elif run.status == "ok" and workflow.config.publish:
-        with files.turn_on(workflow.id), _alarm_on_failure(workflow, "publish", "The outputs were not published."):
-            publish(workflow, [workflow.plan.step(it.step) for it in runs.steps_of(run) if it.status == "ok"])
+    elif not workflow.config.publish:
+        outbox.clear_alarm(workflow.id, "publish")
+    elif run.status == "ok":
+        steps = [workflow.plan.step(it.step) for it in runs.steps_of(run) if it.status == "ok"]
+        if any(step.outputs for step in steps):  # A run with nothing to copy does not show that publishing works.
+            with files.turn_on(workflow.id), _alarm_on_failure(workflow, "publish", "The outputs were not published."):
+                publish(workflow, steps)
 
 
 def keep_a_backup(workflow: Workflow) -> None:

@@ -4,6 +4,9 @@ import fsspec
 import pytest
 
 from prefect_pulse.errors import PulseError
+from prefect_pulse.ledger import database, outbox
+from prefect_pulse.ledger.tables import Run, StepRun
+from prefect_pulse.tasks.after_run import follow
 from prefect_pulse.tasks.publish import publish
 
 
@@ -81,3 +84,26 @@ def test_a_destination_that_cannot_be_used_is_explained_without_its_credentials(
         publish(workflow, workflow.plan.steps)
     assert "hunter2222" not in str(caught.value)
     assert "abcdefgh" not in str(caught.value)
+
+
+def test_a_failing_publish_raises_one_alarm_until_something_is_published(make, tmp_path):
+    def alarms_after(step):
+        with database.writing() as session:
+            session.add(run := Run(workflow_id="news", origin="owner", status="ok"))
+            session.flush()
+            session.add(StepRun(workflow_id="news", run_id=run.id, origin="owner", step=step, status="ok"))
+        follow(workflow, run)
+        return [it.id for it in outbox.alarms("news") if it.title.startswith("The outputs were not published.")]
+
+    workflow = make([writing("a.md"), writing(name="tidy")], files={"a.md": "a"}, publish={"to": "../www"})
+    (tmp_path / "www").write_text("in the way")
+
+    [alarm] = alarms_after("work")
+    assert alarms_after("tidy") == alarms_after("work") == [alarm]
+    (tmp_path / "www").unlink()
+    assert (alarms_after("work"), contents(tmp_path / "www")) == ([], {"a.md": "a"})
+    (tmp_path / "blocked").touch()
+    workflow = make([writing("a.md")], publish={"to": "../blocked"})
+    assert alarms_after("work")
+    workflow = make([writing("a.md")])
+    assert alarms_after("work") == [], "an owner who stops publishing is rid of the alarm"
