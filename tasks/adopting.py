@@ -27,6 +27,15 @@ from prefect_pulse.workflow.deployments import FLOWS
 _TIMES_READ = 15_000
 """Enough for a schedule of every minute to reach its weekend."""
 _HORIZON = timedelta(days=2 * 366)
+_NICKNAMES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
 _PREFECTS_OWN = re.compile(
     r"Beginning |Finished in state|Created |Submitt|Runner |Worker |Opening process|Process |Downloading flow code"
     r"|Completed submission|Starting flow run|Running \d+ deployment pull|All deployment steps| > Running "
@@ -72,20 +81,28 @@ def _longest_gap(deployment: DeploymentResponse) -> str | None:
 
 def _seconds_between(schedule: object) -> float | None:
     now = clock.now()
-    match schedule:
-        case IntervalSchedule():
-            return schedule.interval.total_seconds()
-        case CronSchedule():
-            times = cron_times(schedule.cron, now, ZoneInfo("UTC"))
-        case RRuleSchedule():
-            times = schedule.to_rrule().xafter(now)
-        case _:
-            return None
     try:
+        match schedule:
+            case IntervalSchedule():
+                return schedule.interval.total_seconds()
+            case CronSchedule() if cron := _plain_cron(schedule):
+                times = cron_times(cron, now, ZoneInfo("UTC"))
+            case RRuleSchedule():
+                times = schedule.to_rrule().xafter(now)
+            case _:
+                return None
         pairs = takewhile(lambda pair: pair[0] < now + _HORIZON, pairwise(islice(times, _TIMES_READ)))
         return max(((later - earlier).total_seconds() for earlier, later in pairs), default=None)
-    except (CronSimError, OverflowError):
+    except (CronSimError, OverflowError, ValueError):  # Prefect stores some rules that it cannot follow itself.
         return None
+
+
+def _plain_cron(schedule: CronSchedule) -> str | None:
+    """Its five usual fields, where they say the same. Prefect also takes nicknames, and seconds in a sixth field."""
+    fields = _NICKNAMES.get(schedule.cron.strip().lower(), schedule.cron).split()[:5]
+    if len(fields) < 5 or (not schedule.day_or and "*" not in (fields[2], fields[4])):
+        return None
+    return " ".join(fields)
 
 
 def _source(deployment: DeploymentResponse) -> str | None:

@@ -7,7 +7,7 @@ import pytest
 import time_machine
 from prefect import flow, task
 from prefect.client.schemas.actions import DeploymentScheduleCreate, LogCreate
-from prefect.client.schemas.schedules import CronSchedule
+from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule, RRuleSchedule
 from prefect.states import Completed, Crashed, Failed, Running
 from sqlmodel import select
 
@@ -17,6 +17,7 @@ from prefect_pulse.flows.pulse_pass import pulse_pass
 from prefect_pulse.ledger import concerns, issues, outbox
 from prefect_pulse.ledger.database import reading
 from prefect_pulse.ledger.tables import StepRun
+from prefect_pulse.tasks.adopting import find_deployments
 from prefect_pulse.tasks.steps import deployment
 from prefect_pulse.tasks.watching import watch
 
@@ -164,3 +165,31 @@ def test_init_with_no_match_names_the_nearest_and_writes_nothing(project, pulse,
     assert "No deployment matches" in reply.err
     assert project.name in reply.err
     assert not (tmp_path / "sync/workflow.json").exists()
+
+
+@pytest.mark.slow
+def test_init_reads_every_kind_of_schedule_as_prefect_does_or_expects_nothing(project):
+    schedules = {
+        "interval": (IntervalSchedule(interval=timedelta(minutes=90)), "90m"),
+        "rule": (RRuleSchedule(rrule="FREQ=WEEKLY;BYDAY=MO,FR"), "96h"),
+        "rule-that-prefect-cannot-follow": (RRuleSchedule(rrule="FREQ=DAILY;UNTIL=20400101T000000Z"), None),
+        "nickname": (CronSchedule(cron="@daily"), "24h"),
+        "seconds-last": (CronSchedule(cron="*/5 * * * * 30"), "5m"),
+        "first-monday": (CronSchedule(cron="0 9 1-7 * 1", day_or=False), None),
+        "weekdays": (CronSchedule(cron="0 9 * * 1-5", day_or=False), "72h"),
+        "past-midnight": (CronSchedule(cron="0 22-2 * * *"), None),
+    }
+    for name, (schedule, _) in schedules.items():
+        project.client.create_deployment(project.flow_id, name, schedules=[DeploymentScheduleCreate(schedule=schedule)])
+
+    found = find_deployments([f"{project.flow}/{name}" for name in schedules])
+
+    assert [it.every for it in found] == [every for _, every in schedules.values()]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("own", "said"), [([], "set log_prints=True"), (["Loaded 3 rows."], "Its logs can be seen.")])
+def test_init_says_whether_a_flows_own_output_can_be_seen(project, own, said):
+    project.end(project.start("Beginning flow run 'a'", *own, "Finished in state Completed()"), Completed())
+
+    assert said in find_deployments([project.name])[0].about_logs
