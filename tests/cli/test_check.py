@@ -1,3 +1,5 @@
+import pytest
+
 SOUL = "## Goals\n- Grow.\n## Rules\n- Be brief.\n"
 
 
@@ -49,3 +51,19 @@ def test_a_plan_over_the_limit_is_refused(cli, make):
     (make().folder / "plan.json").write_text(f'{{"steps": [{steps}]}}')
 
     assert "501 are over the limit of 500" in cli("check", "news").err
+
+
+@pytest.mark.parametrize(
+    ("settings", "note"),
+    [
+        ({"steps": [{"id": "a", "run": "true", "hosts": ["example.org:mail"]}]}, "opens nothing"),
+        ({"steps": [{"id": "a", "deployment": "sync/nightly"}]}, 'cannot be repaired until its "source"'),
+        ({"steps": []}, "nothing to run"),
+        ({"pulse": {"schedule": {"mode": "fixed", "cron": "* * * * *"}}}, "will skip some times"),
+    ],
+)
+def test_a_setting_that_will_not_do_what_it_seems_to_is_a_note(cli, make, settings, note):
+    make(**settings)
+    reply = cli("check", "news", "--json")
+
+    assert (reply.code, note in " ".join(reply.json["hints"])) == (0, True)

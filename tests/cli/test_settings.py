@@ -37,3 +37,11 @@ def test_flags_that_make_no_sense_change_nothing(make, flags):
         settings("news", **flags)
 
     assert "pulse" not in json.loads(workflow.text("workflow.json"))
+
+
+def test_as_json_they_are_shown_as_they_stand_after_the_change(make, cli):
+    make()
+
+    shown = cli("settings", "news", "--off", "--per-month", "7.5", "--json").json
+
+    assert (shown["enabled"], shown["budget"]["per_month_usd"], shown["month_cost_usd"]) == (False, 7.5, 0)

@@ -3,14 +3,18 @@
 import json
 import re
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from prefect_pulse.errors import PulseError
 from prefect_pulse.policy.actions import CallTool
 from prefect_pulse.tasks.mcp_servers import call_tool, describe_tools
 from prefect_pulse.tasks.model.guard import MAX_REPLY
 from tests.scripted_model import call
 
+KEY = "plumtree-river"
 SERVER = """
 import json, sys, time
 script = json.load(open(sys.argv[1]))
@@ -104,3 +108,48 @@ def test_a_server_that_will_not_list_its_tools_fails_the_step_by_its_name(served
 
     assert (step["status"], model.requests) == ("failed", [])
     assert re.search('The MCP server "crm" did not answer.*No such method', step["reason"])
+
+
+@pytest.fixture
+def over_http(make, monkeypatch):
+    """A workflow whose server wants the key in its path and in a header, and says what it was given."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            about = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}}
+            result = {
+                "initialize": about | {"serverInfo": {"name": "a", "version": "1"}},
+                "tools/list": {"tools": [tool("count")]},
+                "tools/call": {"content": [{"type": "text", "text": f"3, as {self.headers['X-Key']}"}]},
+            }.get(request["method"])
+            answer = {"result": result} if result else {"error": {"code": -32601, "message": "No such method"}}
+            is_known = (self.path, self.headers["X-Key"]) == (f"/{KEY}", KEY)
+            self.send_response((200 if "id" in request else 202) if is_known else 401)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            if is_known and "id" in request:
+                self.wfile.write(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}).encode())
+
+        def log_message(self, *_):
+            pass
+
+    monkeypatch.setenv("CRM", KEY)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/${{CRM}}"
+        yield make(mcp_servers={"crm": {"url": url, "headers": {"X-Key": "${CRM}"}}})
+        server.shutdown()
+
+
+def test_a_server_over_http_gets_its_secret_and_cannot_show_it(over_http):
+    assert call_tool(over_http, CallTool(server="crm", tool="count", arguments={})) == (True, "3, as [hidden]")
+
+
+@pytest.mark.parametrize("key", ["an-expired-key", "an-expired-key é", "an-expired-key\n"])
+def test_a_server_over_http_that_cannot_be_used_is_named_without_its_secret(over_http, monkeypatch, key):
+    monkeypatch.setenv("CRM", key)
+
+    with pytest.raises(PulseError, match='The MCP server "crm" did not answer') as caught:
+        describe_tools(over_http, "crm")
+    assert "expired" not in str(caught.value)

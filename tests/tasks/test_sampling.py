@@ -10,6 +10,7 @@ from prefect_pulse import clock
 from prefect_pulse.ledger import observations, outbox
 from prefect_pulse.ledger.database import reading
 from prefect_pulse.ledger.tables import Notice
+from prefect_pulse.tasks import sampling
 from prefect_pulse.tasks.sampling import sample_metrics
 
 KEY = "plumtree-river"
@@ -122,3 +123,40 @@ def test_the_built_in_success_rate_follows_recorded_runs(make, cli):
         cli("record", news.id, "work", "--exit", code)
 
     assert cli("metric", "show", news.id, "visits", "--json").json["observations"][-1]["value"] == 75
+
+
+@pytest.mark.parametrize(
+    ("command", "values"),
+    [
+        ("echo METRIC: visits=7; echo METRIC: sales=2; echo Done in 3", [7]),
+        ("echo METRIC: visits=7; echo METRIC: visits=7", [7]),
+    ],
+)
+def test_a_command_can_report_its_value_among_other_lines(make, command, values):
+    assert sampled(measured_by(make, {"command": command})) == values
+
+
+def test_a_command_that_prints_nothing_is_not_taken_for_zero(make):
+    news = measured_by(make, {"command": "true"})
+
+    assert (sampled(news), "printed nothing" in outbox.alarms(news.id)[0].title) == ([], True)
+
+
+@pytest.mark.parametrize(("limit", "why"), [("MAX_DOCUMENT_BYTES", "more than 10 MB"), ("TIME_LIMIT_SECONDS", "time")])
+def test_a_url_that_sends_too_much_is_given_up(make, site, monkeypatch, limit, why):
+    monkeypatch.setattr(sampling, limit, -1)
+    news = measured_by(make, site("/stats", "data[0].visits"))
+
+    assert (sampled(news), why in outbox.alarms(news.id)[0].title) == ([], True)
+
+
+@pytest.mark.parametrize(
+    ("key", "why"), [(f"{KEY}é", "not ASCII"), (f"{KEY}\n", "not be fetched"), (f"{KEY}\n{KEY}", "not be fetched")]
+)
+def test_a_secret_that_no_header_can_hold_raises_an_alarm_without_it(make, site, monkeypatch, key, why):
+    monkeypatch.setenv("STATS", key)
+    news = measured_by(make, site("/stats", "data[0].visits"))
+
+    assert sampled(news) == []
+    [alarm] = outbox.alarms(news.id)
+    assert (why in alarm.title, KEY in alarm.title) == (True, False)

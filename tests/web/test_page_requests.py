@@ -184,6 +184,8 @@ def test_a_wrong_answer_or_setting_is_refused_in_a_sentence_and_changes_nothing(
         "That answer needs your words": post(site, "decisions/d3", option="clarify", stamp=stamps["d3"]),
         '"often" is not valid here': post(site, "settings/schedule", how="cron", cron="often"),
         '"Mars" is not valid here': post(site, "settings/schedule", how="self", timezone="Mars"),
+        "Say when": post(site, "settings/schedule", how="weekly", days="mon"),
+        "Say when Pulse": post(site, "settings/schedule", how="cron", cron=" "),
         "per_pass: ": post(site, "settings/budget", per_pass="nan", per_month=1),
         "Goal Work runs whenever": post(site, "settings/automatic", module="strategic_review"),
     }
@@ -243,3 +245,25 @@ def test_after_ten_years_every_page_with_all_of_the_assets_is_under_150_kb_uncom
 
     assert {reply.status_code for reply in replies} == {200}
     assert max(len(reply.content) for reply in replies) + assets < 150_000
+
+
+@pytest.mark.slow
+def test_a_page_left_open_cannot_answer_twice_or_start_a_pass_once_pulse_is_off(site, make):
+    lively(make)
+    stamp = read(site, "/w/news").select_one("#d1 [name=stamp]")["value"]
+    decisions.answer("d1", "reject", None)
+    post(site, "settings/enabled")
+
+    late, started = post(site, "decisions/d1", option="approve", stamp=stamp), post(site, "now")
+
+    assert (late.status_code, "meanwhile" in late.text, decisions.get("d1").answer) == (412, True, "reject")
+    assert (started.is_client_error, started.text.startswith("Pulse is off")) == (True, True)
+
+
+@pytest.mark.slow
+def test_the_address_of_a_repair_leads_to_its_issue(site, make):
+    lively(make)
+
+    reply = site.owner.get("/w/news/changes/f1", follow_redirects=True)
+
+    assert (reply.status_code, reply.url.path.rpartition("/")[0]) == (200, "/w/news/issues")
