@@ -11,7 +11,7 @@ from sqlmodel import Session, col, select
 
 from prefect_pulse import clock
 from prefect_pulse.errors import InputError
-from prefect_pulse.ledger import decisions, marks, work_items
+from prefect_pulse.ledger import decisions, marks, repairs, work_items
 from prefect_pulse.ledger.archive import BATCH, TABLES, History, Values, owner_column, stored_rows
 from prefect_pulse.ledger.batches import batches
 from prefect_pulse.ledger.database import writing
@@ -49,6 +49,7 @@ def _end_alike(decision: Decision, ending: Values) -> None:
     decision.sqlmodel_update({name: ending[name] for name in ("state", "answer", "note", "answered_at")})
     decision.outcome = "A restore found it settled in the other copy of the history."
     work_items.follow_answer(decision, (decision.answered_at or clock.now()).date())
+    repairs.follow_answer(decision)
 
 
 def _settled_on_one_side(session: Session, history: History) -> dict[tuple[str, datetime], Values]:
