@@ -39,9 +39,11 @@ def test_a_column_that_names_one_metric_throughout_changes_nothing(read):
     assert read("Date,KPI,Value\n2024-03-13,Visits,5\n2024-03-13,Visits,2\n", names=("traffic",)) == {"2024-03-13": 7}
 
 
-@pytest.mark.parametrize("rows", [ACCOUNTS, ACCOUNTS[::2] + ACCOUNTS[1::2], ACCOUNTS[:2]])
+@pytest.mark.parametrize(
+    "rows", [ACCOUNTS, ACCOUNTS[::2] + ACCOUNTS[1::2], ACCOUNTS[:2], [*ACCOUNTS[:2], "2024-03-14,app,3", *ACCOUNTS[2:]]]
+)
 def test_a_level_with_a_row_for_each_account_is_not_taken_from_the_last_account(read, rows):
-    with pytest.raises(InputError, match=r'each "Account", such as "blog" and "shop".*--label'):
+    with pytest.raises(InputError, match=r'each "Account", such as "shop" and "blog".*--label'):
         read("\n".join(["Date,Account,Followers", *rows]), "level")
 
 

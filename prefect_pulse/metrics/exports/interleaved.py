@@ -47,13 +47,13 @@ def require_one_level(columns: Columns) -> None:
         return
     for at in _other_columns(columns):
         heading = columns.table.headings[at]
-        pairs = Counter(tuple(sorted(two)) for day in days if len(two := _first_two(day, at)) == 2)
-        if not pairs or _names_metrics(columns, at) or TIME_OF_DAY.search(heading):
+        seen = Counter(name for day in days if len(names := _distinct(day, at)) > 1 for name in names)
+        if not seen or _names_metrics(columns, at) or TIME_OF_DAY.search(heading):
             continue
-        [(pair, times)] = pairs.most_common(1)
+        (one, _), (other, times) = seen.most_common(2)
         # Any two rows differ in their figures, so only a pair that comes back shows a column of numbers to be ids.
         if 2 * times > len(days) and times > (at in numeric):
-            examples = listing([f'"{one_line(it, 60)}"' for it in pair])
+            examples = listing([f'"{one_line(it, 60)}"' for it in (one, other)])
             raise InputError(
                 f'{columns.table.sheet.name} has a row of "{columns.value_heading}" for each "{heading}", such as '
                 f'{examples}, and a level has one value a day. Give "{heading}" to {option("labels")}, '
@@ -81,8 +81,8 @@ def _first_days(columns: Columns) -> list[_Day]:
     return list(days.values())
 
 
-def _first_two(day: _Day, at: int) -> list[str]:
-    return list(dict.fromkeys(cells[at] for cells in day))[:2]
+def _distinct(day: _Day, at: int) -> list[str]:
+    return list(dict.fromkeys(cells[at] for cells in day))
 
 
 def _is_running_balance(days: list[_Day], value: int, amount: int) -> bool:
