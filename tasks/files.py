@@ -12,8 +12,9 @@ from prefect_pulse.ledger.database import writing
 from prefect_pulse.ledger.tables import Change
 from prefect_pulse.tasks import drafts
 from prefect_pulse.tasks.shelf import Shelf, Shelved
-from prefect_pulse.tasks.versions import fetch_version, journal, store_version, version_at
+from prefect_pulse.tasks.versions import fetch_version, journal, store_version
 from prefect_pulse.wording import listing
+from prefect_pulse.workflow.folder import version_at
 from prefect_pulse.workflow.paths import confine
 
 Contents = Mapping[str, bytes | str | None]

@@ -16,7 +16,7 @@ from prefect_pulse.workflow.privacy import Privacy
 
 def publish(workflow: Workflow, steps: Sequence[Step]) -> list[str]:
     """Returns the paths that were copied. Each is the same at the destination as in the folder."""
-    if workflow.config.publish is None or not any(step.outputs for step in steps):
+    if workflow.config.publish is None:
         return []
     destination = Destination(workflow, "publish", workflow.config.publish.to)
     outputs = dict(_public_outputs(workflow, steps, destination.folder))

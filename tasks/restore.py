@@ -21,9 +21,9 @@ from prefect_pulse.ledger.restoring import Restoration, take_in
 from prefect_pulse.tasks import drafts
 from prefect_pulse.tasks.backup import FOLDER, FORMAT, JOURNAL, LEDGER, MANIFEST, MOST_BYTES, MOST_FILES, Manifest
 from prefect_pulse.tasks.sandbox.scratch import spare_folder
-from prefect_pulse.tasks.versions import store_version, version_at
+from prefect_pulse.tasks.versions import store_version
 from prefect_pulse.workflow.config import Config
-from prefect_pulse.workflow.folder import CONFIG
+from prefect_pulse.workflow.folder import CONFIG, version_at
 from prefect_pulse.workflow.reading import load
 
 _DRAFT, _RESULT = ".pulse-restore-", ".result.json"

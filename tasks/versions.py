@@ -27,10 +27,6 @@ def store_version(content: bytes | None, holder: str) -> str | None:
     return version
 
 
-def version_at(file: Path) -> str | None:
-    return digest(file.read_bytes()) if file.is_file() else None
-
-
 def version_file(version: str) -> Path:
     return journal() / version[:2] / version
 

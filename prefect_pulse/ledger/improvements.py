@@ -18,7 +18,7 @@ from prefect_pulse.policy.gains import NEW_FACTS, GainVerdict, fails_more, judge
 from prefect_pulse.policy.modules import ARCHITECTURE
 from prefect_pulse.policy.runs import BAD
 from prefect_pulse.policy.statistics import LATELY_FOR_A_SHARE, Finding, Measure, StepFigures, Timed, amount, in_use
-from prefect_pulse.workflow.folder import Workflow, digest
+from prefect_pulse.workflow.folder import Workflow, version_at
 
 Fate = GainVerdict | Literal["rejected", "withdrawn", "failed", "undone", "unchecked"]
 State = Fate | Literal["open", "approved"]
@@ -142,8 +142,7 @@ def standing_no(workflow: Workflow, step: str, measure: Measure, now: float, edi
 
 
 def version(workflow: Workflow, path: str) -> str:
-    file = workflow.folder / path
-    return digest(file.read_bytes()) if file.is_file() else ""
+    return version_at(workflow.folder / path) or ""
 
 
 def unseen(workflow_id: str, found: dict[Finding, float]) -> list[Finding]:

@@ -34,6 +34,10 @@ def digest(content: bytes | str) -> str:
     return sha256(content.encode() if isinstance(content, str) else content).hexdigest()
 
 
+def version_at(file: Path) -> str | None:
+    return digest(file.read_bytes()) if file.is_file() else None
+
+
 def secrets_named_by(source: McpServer | UrlSource) -> list[str]:
     return SECRET_REFERENCE.findall(" ".join([source.url or "", *source.headers.values()]))
 

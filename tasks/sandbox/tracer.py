@@ -41,6 +41,7 @@ _CALLS = {
     "renameat renameat2 linkat": [_Place(SOUGHT, 1, 0), _Place(MADE, 3, 2)],
     "getdents getdents64": [_Place(LISTED, None, 0)],
 }
+_PLACES = list(_CALLS.values())
 _ALLOW, _TRACE, _ON_OTHER_ARCHITECTURE = 0x7FFF0000, 0x7FF00000, 2
 _CONTINUE, _SEIZE, _STAY_STOPPED, _GET_CALL = 7, 0x4206, 0x4208, 0x420E
 _FOLLOW_EVERYTHING = 0x2 | 0x4 | 0x8 | 0x80  # fork, vfork, clone, seccomp
@@ -59,7 +60,7 @@ class Lookups:
         if _ptrace(_GET_CALL, process, _CALL.size, ctypes.addressof(call)) < _CALL.size:
             return
         *arguments, kind = _CALL.unpack(call.raw)
-        for place in list(_CALLS.values())[kind]:
+        for place in _PLACES[kind]:
             creates = place.flags is not None and arguments[place.flags] & os.O_CREAT
             with suppress(OSError, OverflowError):  # It names no path, or is about to fail as well.
                 self._add(MADE if creates else place.use, _path_of(place, process, arguments))

@@ -42,10 +42,12 @@ def rows_of_the_metric(columns: Columns, rows: Iterator[SheetRow], names: Sequen
 
 def require_one_level(columns: Columns) -> None:
     """A day's last row is its level, unless on most days the rows are of the same two things, such as accounts."""
-    days, numeric = _first_days(columns), numeric_columns(columns.table)
-    if any(_is_running_balance(days, columns.value, at) for at in _other_columns(columns) if at in numeric):
+    if not (others := _other_columns(columns)):
         return
-    for at in _other_columns(columns):
+    days, numeric = _first_days(columns), numeric_columns(columns.table)
+    if any(_is_running_balance(days, columns.value, at) for at in others if at in numeric):
+        return
+    for at in others:
         heading = columns.table.headings[at]
         seen = Counter(name for day in days if len(names := _distinct(day, at)) > 1 for name in names)
         if not seen or _names_metrics(columns, at) or TIME_OF_DAY.search(heading):

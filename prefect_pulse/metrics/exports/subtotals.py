@@ -61,6 +61,8 @@ def without_subtotals(tallies: Tallies, days: Mapping[str, date]) -> Tallies:
 
 def unsettled_sum(kept: Tallies) -> str | None:
     """A day with a row that calls itself a sum, where such rows are near the sum of the others on most days."""
+    if not any(map(_calls_itself_a_sum, kept)):
+        return None
     near = _days_that_add_up(kept, _calls_itself_a_sum, 0.2)
     days = (group.day for group in kept if _calls_itself_a_sum(group) and group.day in near)
     return next(days, None) if len(near) > 1 and 2 * sum(near.values()) >= len(near) else None
@@ -68,6 +70,8 @@ def unsettled_sum(kept: Tallies) -> str | None:
 
 def period_beyond_its_parts(tallies: Tallies, kept: Tallies, days: Mapping[str, date]) -> str | None:
     """One that was left out, though the shorter ones within it come to clearly less."""
+    if len(kept) == len(tallies):
+        return None
     by_day: defaultdict[date, float] = defaultdict(float)
     for group, tally in kept.items():
         by_day[days[group.day]] += float(tally.total)
